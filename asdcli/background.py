@@ -1,43 +1,29 @@
 """Running one stage of a chain of generators ahead of the next."""
 
-import queue
-import threading
+from collections import deque
 from collections.abc import Generator
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
-    """Produce up to `depth` items early, on a thread that is always joined.
+def ahead(
+    items: Generator[T, None, None], depth: int, thread: ThreadPoolExecutor | None = None
+) -> Generator[T, None, None]:
+    """Produce up to `depth` items early, on `thread` (a pool of one) or else on a new thread.
 
-    The producer's errors are raised here. Close the result when leaving early.
+    The producer's errors are raised here, and no item may be None. Close the result when leaving
+    early: the producer has then stopped.
     """
-    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(depth)
-    stop = threading.Event()
-
-    def produce() -> None:
+    with nullcontext(thread) if thread else ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, items, None) for _ in range(depth))
         try:
-            with closing(items):
-                for item in items:
-                    ready.put((item,))
-                    if stop.is_set():
-                        return
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    thread = threading.Thread(target=produce, daemon=True)
-    thread.start()
-    try:
-        while (entry := ready.get()) is not None:
-            if isinstance(entry, BaseException):
-                raise entry
-            yield entry[0]
-    finally:
-        stop.set()
-        while thread.is_alive():
-            with suppress(queue.Empty):
-                ready.get_nowait()  # frees a producer that waits for room
-            thread.join(0.002)
+            while (item := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, items, None))
+                yield item
+        finally:
+            for future in reversed(coming):
+                future.cancel()
+            pool.submit(items.close).result()

@@ -1,13 +1,13 @@
-"""Choosing the device, its precision and the number of threads."""
+"""Choosing the device, its precision and the threads that feed it."""
 
 import ctypes
 import platform
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import cv2
-import numpy as np
 import torch
 
 from asdcli.cores import cores
@@ -31,32 +31,45 @@ def find_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def is_gpu(device: torch.device) -> bool:
+    """Every choice of precision, batch size and thread asks here, so a CPU can rehearse a GPU's."""
+    return device.type != "cpu"
+
+
 def precision(device: torch.device) -> torch.dtype:
-    """For picture encoders: half precision where the hardware computes in it."""
-    if device.type != "cpu":
+    """For a model's picture encoders: half precision where the hardware computes in it."""
+    if is_gpu(device):
         return torch.float16
-    capabilities: dict = getattr(
-        torch.cpu, "get_capabilities", dict
-    )()  # older releases cannot tell
+    # Older releases of PyTorch cannot tell.
+    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()
     return torch.bfloat16 if capabilities.get("avx512_bf16") else torch.float32
 
 
-def in_batches(
-    network: Callable[..., torch.Tensor], device: torch.device, *inputs: np.ndarray
-) -> np.ndarray:
-    """Run a small network over any number of inputs, in batches of the sizes that suit a device.
+def tracking_precision(device: torch.device) -> torch.dtype:
+    """For the networks that find people, which are too small to gain from bfloat16 on a CPU."""
+    return torch.float16 if is_gpu(device) else torch.float32
 
-    A CPU is quickest while a batch stays in its cache. A GPU plans each new shape afresh, which
-    takes far longer than the work, so its batches are padded to one of two sizes.
+
+def upload(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """On CUDA, without waiting for queued work. Only there may the source then be freed at once."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
+def lasting_thread(device: torch.device) -> ThreadPoolExecutor | None:
+    """A thread that gives a GPU work beside the caller's, for any number of videos.
+
+    cuDNN keeps its plans by thread, so a new thread for each video would make them all again.
     """
-    count = len(inputs[0])
-    size = 32 if device.type == "cpu" or count <= 32 else 256
-    outputs = []
-    for first in range(0, count, size):
-        rows = np.arange(first, min(first + size, count) if device.type == "cpu" else first + size)
-        batch = (torch.from_numpy(array.take(rows, 0, mode="clip")) for array in inputs)
-        outputs.append(network(*(tensor.to(device) for tensor in batch)))
-    return torch.cat(outputs)[:count].cpu().numpy()
+    if not is_gpu(device):
+        return None
+    return ThreadPoolExecutor(1, initializer=_take_stream, initargs=(device,))
+
+
+def _take_stream(device: torch.device) -> None:
+    """With a stream of its own, a thread never waits for the work that another has queued."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)  # weights were prepared on the default stream
+        torch.cuda.set_stream(torch.cuda.Stream(device))
 
 
 def keep_freed_memory() -> None:
@@ -72,7 +85,7 @@ def shared_cores(device: torch.device) -> Iterator[None]:
     """Stages run side by side, where libraries' own thread pools would only spin against them."""
     before = torch.get_num_threads(), cv2.getNumThreads()
     keep_freed_memory()
-    torch.set_num_threads(max(cores() // 2, 1) if device.type == "cpu" else 1)
+    torch.set_num_threads(1 if is_gpu(device) else max(cores() // 2, 1))
     cv2.setNumThreads(1)
     try:
         yield

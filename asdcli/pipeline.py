@@ -1,8 +1,9 @@
 """From a video to scored tracks, with everything loaded once."""
 
-import time
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,13 +11,16 @@ import torch
 from asdcli import devices
 from asdcli.curves import Curves
 from asdcli.errors import InputError, ModelError
+from asdcli.features.clips import Crops, with_sound
+from asdcli.meter import Meter
 from asdcli.models import checkpoints
 from asdcli.offset import Offset, OffsetEvidence
 from asdcli.options import DetectorOptions
 from asdcli.people.looks import Looks
 from asdcli.records import Progress, ScoredTrack, Span, Track
 from asdcli.scoring import Decide, Scorer
-from asdcli.streaming import Reading, stream
+from asdcli.streaming import Reading, stream_crops
+from asdcli.tape import Tape
 from asdcli.tracking.blocks import Block, Scene
 from asdcli.tracking.bodies import body_stage
 from asdcli.tracking.faces import FaceFinder
@@ -26,6 +30,9 @@ from asdcli.tracking.mtcnn import Mtcnn
 from asdcli.tracking.tracker import Tracker
 from asdcli.tracking.yunet import Yunet
 from asdcli.turns.voice import VoiceActivity
+
+_ATTEMPTS = 3  # at the sound's delay
+_KEPT_BYTES = 32 << 20  # of crops: about six minutes of one face for the default model
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +47,22 @@ class Analysis:
     timings: dict[str, float]
 
 
+class _Seen(NamedTuple):
+    """The picture's side of a pass, which fills as the crops are read."""
+
+    crops: Tape[Crops]
+    log: SceneLog
+    looks: Looks
+
+
+class _Heard(NamedTuple):
+    """What comes of scoring the crops with the sound at one delay."""
+
+    curves: Curves
+    voice: VoiceActivity
+    offset: Offset
+
+
 class Pipeline:
     def __init__(self, options: DetectorOptions) -> None:
         self.options = options
@@ -50,6 +73,7 @@ class Pipeline:
             self._finder: FaceFinder = Mtcnn(self.device) if options.faces == "mtcnn" else Yunet()
             self._bodies = body_stage(options.bodies, self.device)
         self.spec = self.model.network.spec
+        self._tracking_thread = devices.lasting_thread(self.device)
 
     def analyse(
         self,
@@ -59,74 +83,86 @@ class Pipeline:
         extras: Decide | None = None,
     ) -> Analysis:
         """Find and score people, or score the `given` tracks, none of which may have a gap."""
-        began = time.perf_counter()
-        with devices.shared_cores(self.device):
-            # A pass stops as soon as it is sure of an offset, so starting again costs little.
-            # The next one checks that guess against the whole video.
-            for attempt in range(3):
-                found = self._pass(reading, given, progress, extras, hasty=attempt == 0)
-                if attempt == 2 or not self._corrects(found.offset):
+        meter, seen = Meter(), None
+        scorer = Scorer(self.model.network, () if reading.sound else ("audio",), extras, meter)
+        with devices.shared_cores(self.device), self._explained(reading), ExitStack() as watching:
+            # The first attempt stops as soon as it is sure of an offset, while the crops so far
+            # are still kept. The next checks that guess against the whole video.
+            for attempt in range(1, _ATTEMPTS + 1):
+                if not (seen and seen.crops.rewinds):
+                    watching.close()
+                    reading = replace(reading, missing=[])
+                    seen = watching.enter_context(self._watch(reading, given, progress, meter))
+                with meter.stage("scoring"):
+                    heard = self._listen(seen.crops, reading, scorer, hasty=attempt == 1)
+                if attempt == _ATTEMPTS or not self._corrects(heard.offset):
                     break
-                delay = reading.delay + (found.offset.frames or 0) / self.spec.rate
-                reading = replace(reading, delay=round(delay, 6), missing=[])
-        found.timings["total"] = time.perf_counter() - began
-        return found
+                delay = reading.delay + (heard.offset.frames or 0) / self.spec.rate
+                reading = replace(reading, delay=round(delay, 6))
+            assert seen
+            return self._analysis(reading, seen, heard, meter)
 
-    def _corrects(self, offset: Offset) -> bool:
-        return offset.worth_correcting and not self.options.ignore_sync
+    @contextmanager
+    def _explained(self, reading: Reading) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"{self.device} ran out of memory on {reading.info.path}. "
+                "Free some, or use --device cpu."
+            ) from error
 
-    def _pass(
-        self,
-        reading: Reading,
-        given: list[Track] | None,
-        progress: Progress | None,
-        extras: Decide | None,
-        hasty: bool,
-    ) -> Analysis:
-        info, timings = reading.info, dict[str, float]()
-        on_thread, in_process = time.thread_time(), time.process_time()
+    @contextmanager
+    def _watch(
+        self, reading: Reading, given: list[Track] | None, progress: Progress | None, meter: Meter
+    ) -> Iterator[_Seen]:
+        info, looks = reading.info, Looks(self.device)
         total = (min(reading.end or info.duration, info.duration) - reading.start) * info.fps
-        looks, voice = Looks(self.device), VoiceActivity()
         log = SceneLog(self._finder, looks.observe, lambda n: progress and progress(n, total))
         tracker = Tracker(info, self._finder, self.options.min_face)
 
         def people(blocks: Iterable[Block]) -> Generator[Scene, None, None]:
-            scenes = tracker.scenes(blocks) if given is None else replay(blocks, given)
-            scenes = self._bodies(scenes, given is None)
-            yield from log.watch(_named(scenes, info.id) if given is None else scenes)
-            timings["tracking_cpu"] = time.thread_time()  # its own thread, which also crops
+            if given is not None:
+                return log.watch(self._bodies(replay(blocks, given), False))
+            return log.watch(_named(self._bodies(tracker.scenes(blocks), True), info.id))
 
-        scorer = Scorer(self.model.network, () if reading.sound else ("audio",), extras)
-        curves, evidence = Curves(self.spec), OffsetEvidence()
-        try:
-            with stream(reading, self.spec, people, voice.feed) as inputs:
-                for scores in scorer.score(inputs):
-                    curves.add(scores)
-                    if "lags" in scores.values:
-                        evidence.add(scores.values["lags"], scores.values["talk"])
-                        if hasty and evidence.is_settled() and self._corrects(evidence.verdict()):
-                            break
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"{self.device} ran out of memory on {info.path}. Free some, or use --device cpu."
-            ) from error
-        if not log.frames:
+        gpu = (self.device.index or 0) if self.device.type == "cuda" else None
+        with stream_crops(reading, self.spec, people, meter, self._tracking_thread, gpu) as crops:
+            yield _Seen(Tape(crops, Crops.size, _KEPT_BYTES), log, looks)
+
+    def _listen(
+        self, crops: Iterable[Crops], reading: Reading, scorer: Scorer, hasty: bool
+    ) -> _Heard:
+        curves, voice, evidence = Curves(self.spec), VoiceActivity(), OffsetEvidence()
+        clips = with_sound(crops, self.spec, reading.sound, reading.delay, voice.feed)
+        with closing(clips), closing(scorer.score(clips)) as pieces:
+            for scores in pieces:
+                curves.add(scores)
+                if "lags" in scores.values:
+                    evidence.add(scores.values["lags"], scores.values["talk"])
+                    if hasty and evidence.is_settled() and self._corrects(evidence.verdict()):
+                        break
+        return _Heard(curves, voice, evidence.verdict())
+
+    def _corrects(self, offset: Offset) -> bool:
+        return offset.worth_correcting and not self.options.ignore_sync
+
+    def _analysis(self, reading: Reading, seen: _Seen, heard: _Heard, meter: Meter) -> Analysis:
+        if not seen.log.frames:
             raise InputError(
-                f"{info.path} has no frames from {reading.start:g} s on: "
-                f"it lasts {info.duration:.2f} s. Choose an earlier --start."
+                f"{reading.info.path} has no frames from {reading.start:g} s on: "
+                f"it lasts {reading.info.duration:.2f} s. Choose an earlier --start."
             )
-        timings["scoring_cpu"] = time.thread_time() - on_thread
-        timings["other_cpu"] = time.process_time() - in_process - sum(timings.values())
-        tracks = [self._scored(track, curves) for track in log.tracks() if curves.has(track.id)]
+        curves = heard.curves
         return Analysis(
-            reading,
-            tracks,
-            curves,
-            log,
-            looks.vectors(),
-            voice.spans(),
-            evidence.verdict(),
-            timings,
+            reading=reading,
+            tracks=[self._scored(t, curves) for t in seen.log.tracks() if curves.has(t.id)],
+            curves=curves,
+            log=seen.log,
+            looks=seen.looks.vectors(),
+            voice=heard.voice.spans(),
+            offset=heard.offset,
+            timings=meter.timings(),
         )
 
     def _scored(self, track: Track, curves: Curves) -> ScoredTrack:

@@ -1,14 +1,16 @@
 """Running a network over clips as they arrive: encode once, decide by windows, cross-fade."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
+from asdcli import devices
+from asdcli.batching import by_length
 from asdcli.features.audio import audio_features
 from asdcli.features.clips import Clip
+from asdcli.meter import Meter
 from asdcli.models.network import Network, Tensors
 
 # Face pixels in one batch: what stays in a CPU's cache, and what keeps a GPU busy.
@@ -46,13 +48,18 @@ class Scorer:
     """A track's scores depend on that track alone, never on what it is batched with."""
 
     def __init__(
-        self, network: Network, without: Collection[str] = (), extras: Decide | None = None
+        self,
+        network: Network,
+        without: Collection[str] = (),
+        extras: Decide | None = None,
+        meter: Meter | None = None,
     ) -> None:
         """`extras` computes more outputs from each window's codes, feature maps included."""
         self._network, self._spec = network, network.spec
         self._without, self._extras = without, extras
         self._device = network.calibration.device
-        self._pixels = _CPU_PIXELS if self._device.type == "cpu" else _GPU_PIXELS
+        self._pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
+        self._meter = meter or Meter()
 
     def score(self, scenes: Iterable[list[Clip]]) -> Generator[Scores, None, None]:
         """A track ends with the last scene in a row that has a clip of it."""
@@ -118,7 +125,7 @@ class Scorer:
             lane.encoded += part.stop - part.start
 
     def _codes(self, clips: Tensors) -> Tensors:
-        inputs = {name: tensor.to(self._device).float() for name, tensor in clips.items()}
+        inputs = {name: devices.upload(t, self._device).float() for name, t in clips.items()}
         codes = self._network.encode(
             inputs | {"audio": audio_features(inputs["sound"], self._spec)}
         )
@@ -144,26 +151,8 @@ class Scorer:
         return Scores(lane.id, first, {name: array[:done] for name, array in values.items()})
 
     def _batched(self, function: Decide, items: list[Tensors], pixels: int) -> list[Tensors]:
-        """Apply a function to items of equal length together, so that nothing is padded."""
-        groups = defaultdict(list)
-        for index, item in enumerate(items):
-            groups[len(next(iter(item.values())))].append(index)
-        results: dict[int, Tensors] = {}
-        for length, indices in groups.items():
-            size = max(pixels // (length * self._spec.face.size**2), 1)
-            while batch := indices[:size]:
-                try:
-                    outputs = function(
-                        {k: torch.stack([items[i][k] for i in batch]) for k in items[0]}
-                    )
-                except torch.OutOfMemoryError:
-                    if len(batch) == 1:
-                        raise
-                    size = len(batch) // 2
-                    continue
-                results |= {i: {k: v[n] for k, v in outputs.items()} for n, i in enumerate(batch)}
-                indices = indices[size:]
-        return [results[index] for index in range(len(items))]
+        frames = pixels // self._spec.face.size**2
+        return by_length(function, items, frames, self._device, self._meter)
 
 
 def _latest(tensors: Tensors, end: int, low: int, high: int) -> Tensors:

@@ -1,21 +1,23 @@
 """One pass over a video: decoding, tracking and cropping run side by side."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 from asdcli.background import ahead
 from asdcli.cores import cores
-from asdcli.features.clips import Clip, Listener, clips
-from asdcli.media.sound import Soundtrack
+from asdcli.features.clips import Clip, Crops, crop, with_sound
 from asdcli.media.video import read_frames
+from asdcli.meter import Meter
 from asdcli.models.specs import Spec
 from asdcli.records import SoundSource, Span, Track, VideoInfo
 from asdcli.tracking.blocks import Block, Scene, blocks
 from asdcli.tracking.given import replay, span_of
 
 _LONGEST_SIDE = 1920  # larger frames add memory but no detail that a model sees
+_MOST_DECODING_THREADS = 8
 
 People = Callable[[Iterable[Block]], Generator[Scene, None, None]]
 """Says who is in each block."""
@@ -34,26 +36,43 @@ class Reading:
 
 
 @contextmanager
-def stream(
-    reading: Reading, spec: Spec, people: People, listener: Listener | None = None
-) -> Iterator[Iterator[list[Clip]]]:
-    """Model inputs, scene by scene. Every thread has ended when the block is left."""
-    with ExitStack() as stack:
-        frames = read_frames(
-            reading.info,
-            reading.start,
-            reading.end,
-            longest_side=_LONGEST_SIDE,
-            threads=min(cores(), 8),
-            missing=reading.missing,
-        )
-        stack.enter_context(closing(frames))
-        decoded = stack.enter_context(closing(ahead(blocks(frames, spec.rate, reading.start), 1)))
-        sound = None
-        if reading.sound:
-            sound = stack.enter_context(Soundtrack(reading.sound, reading.start))
-        cropped = clips(people(decoded), spec, sound, reading.delay, listener)
-        yield stack.enter_context(closing(ahead(cropped, 8)))
+def stream_crops(
+    reading: Reading,
+    spec: Spec,
+    people: People,
+    meter: Meter,
+    tracking_thread: ThreadPoolExecutor | None = None,
+    gpu: int | None = None,
+) -> Iterator[Iterator[Crops]]:
+    """Pictures for the model, scene by scene. Every stage has stopped when the block is left.
+
+    `gpu` is the number of a CUDA device whose decoder may be used.
+    """
+    frames = read_frames(
+        reading.info,
+        reading.start,
+        reading.end,
+        longest_side=_LONGEST_SIDE,
+        threads=min(cores(), _MOST_DECODING_THREADS),
+        gpu=gpu,
+        missing=reading.missing,
+    )
+    # Blocks and scenes hold whole frames, so few may wait. Crops are small.
+    decoded = ahead(blocks(frames, spec.rate, reading.start), 2)
+    tracked = ahead(meter.producing("tracking", people(decoded)), 1, tracking_thread)
+    cropped = ahead(meter.producing("cropping", crop(tracked, spec)), 8)
+    with closing(frames), closing(decoded), closing(tracked), closing(cropped):
+        yield cropped
+
+
+@contextmanager
+def stream(reading: Reading, spec: Spec, people: People) -> Iterator[Iterator[list[Clip]]]:
+    """Model inputs, scene by scene."""
+    with (
+        stream_crops(reading, spec, people, Meter()) as crops,
+        closing(with_sound(crops, spec, reading.sound, reading.delay)) as clips,
+    ):
+        yield clips
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from asdcli.features.flow import FLOW_LAG, face_flow
 from asdcli.media.frame import Frame
 from asdcli.media.sound import SAMPLE_RATE, Soundtrack
 from asdcli.models.specs import Crop, Spec
-from asdcli.records import Track, interpolate
+from asdcli.records import SoundSource, Track, interpolate
 from asdcli.tracking.blocks import Scene
 
 _STEADY = np.arange(-6, 7) / 25  # seconds over which a square crop's place is a median
@@ -29,6 +31,17 @@ class Clip:
     arrays: dict[str, np.ndarray]  # "face", "body", "flow", "sound": each (T, ...), T may be 0
 
 
+class Crops(NamedTuple):
+    """One scene's clips before they have sound, which may then be tried at several delays."""
+
+    ticks: range  # the scene's model frames
+    clips: list[Clip]  # one for each track
+
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 1000 + sum(array.nbytes for clip in self.clips for array in clip.arrays.values())
+
+
 def regions(track: Track, times: np.ndarray, spec: Spec) -> dict[str, np.ndarray]:
     """The (T, 4) boxes that are cropped for each visual stream."""
     rules = {"face": (spec.face, track.faces), "body": (spec.body, track.bodies)}
@@ -39,15 +52,7 @@ def regions(track: Track, times: np.ndarray, spec: Spec) -> dict[str, np.ndarray
     }
 
 
-def clips(
-    scenes: Iterable[Scene],
-    spec: Spec,
-    sound: Soundtrack | None,
-    delay: float = 0.0,
-    listener: Listener | None = None,
-) -> Generator[list[Clip], None, None]:
-    """One clip for each track of each scene. `delay` is how late the sound is, in seconds."""
-    step, shift = SAMPLE_RATE // spec.rate, round(delay * SAMPLE_RATE)
+def crop(scenes: Iterable[Scene], spec: Spec) -> Generator[Crops, None, None]:
     recent: deque[Frame] = deque(maxlen=FLOW_LAG)
     for block, tracks in scenes:
         ticks = block.ticks(spec.rate)
@@ -58,32 +63,51 @@ def clips(
         for frame in frames if spec.flow else ():
             earlier.append(recent[0] if recent else frame)
             recent.append(frame)
-        samples = np.zeros((len(ticks), step), np.float32)
-        if sound:
-            sound.forget(ticks.start * step + shift)
-            samples = sound.read(ticks.start * step + shift, samples.size).reshape(samples.shape)
-            if listener:
-                listener(samples, ticks.start / spec.rate)
 
-        found = []
+        clips = []
         for track in tracks:
             first = max(ticks.start, round(track.times[0] * spec.rate))
             stop = max(first, min(ticks.stop, round(track.times[-1] * spec.rate) + 1))
             part = slice(first - ticks.start, stop - ticks.start)
             boxes = regions(track, np.arange(first, stop) / spec.rate, spec)
-            arrays: dict[str, np.ndarray] = {"sound": samples[part]}
-            for name, rule in (("face", spec.face), ("body", spec.body)):
-                if rule:
-                    arrays[name] = _crops(rule, frames[part], boxes[name])
+            rules = {"face": spec.face, "body": spec.body}
+            arrays = {n: _greys(rule, frames[part], boxes[n]) for n, rule in rules.items() if rule}
             if spec.flow:
                 pairs = zip(earlier[part], frames[part], boxes["face"], strict=True)
                 fields = np.array([face_flow(*pair, spec.flow) for pair in pairs], np.float16)
                 arrays["flow"] = fields.reshape(-1, spec.flow, spec.flow, 2)
-            found.append(Clip(track.id, first, arrays))
-        yield found
+            clips.append(Clip(track.id, first, arrays))
+        yield Crops(ticks, clips)
 
 
-def _crops(rule: Crop, frames: list[Frame], boxes: np.ndarray) -> np.ndarray:
+def with_sound(
+    scenes: Iterable[Crops],
+    spec: Spec,
+    source: SoundSource | None,
+    delay: float = 0.0,
+    listener: Listener | None = None,
+) -> Generator[list[Clip], None, None]:
+    """Each scene's whole clips. `delay` is how late the sound is, in seconds."""
+    step, shift = SAMPLE_RATE // spec.rate, round(delay * SAMPLE_RATE)
+    with ExitStack() as stack:
+        sound = None
+        for ticks, clips in scenes:
+            samples = np.zeros((len(ticks), step), np.float32)
+            if source:
+                sound = sound or stack.enter_context(Soundtrack(source, ticks.start / spec.rate))
+                position = ticks.start * step + shift
+                sound.forget(position)
+                samples = sound.read(position, samples.size).reshape(samples.shape)
+                if listener:
+                    listener(samples, ticks.start / spec.rate)
+            yield [_sounding(clip, samples[clip.first - ticks.start :]) for clip in clips]
+
+
+def _sounding(clip: Clip, samples: np.ndarray) -> Clip:
+    return replace(clip, arrays=clip.arrays | {"sound": samples[: len(clip.arrays["face"])]})
+
+
+def _greys(rule: Crop, frames: list[Frame], boxes: np.ndarray) -> np.ndarray:
     crops = [f.grey(box, rule.size, rule.smooth) for f, box in zip(frames, boxes, strict=True)]
     return np.array(crops, np.uint8).reshape(-1, rule.size, rule.size)
 

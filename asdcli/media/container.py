@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video import VideoStream
 
@@ -17,7 +18,7 @@ _CONTAINERS = (
 RESTART = 1.0  # seconds: a clock that falls back further has restarted, as in joined recordings
 
 
-def open_media(path: Path) -> InputContainer:
+def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file.")
     if not path.is_file():
@@ -26,7 +27,9 @@ def open_media(path: Path) -> InputContainer:
         raise InputError(f"{path} is empty. Copy or download it again.")
     options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
     try:
-        return av.open(f"file:{path.absolute()}", options=options, metadata_errors="replace")
+        return av.open(
+            f"file:{path.absolute()}", options=options, metadata_errors="replace", hwaccel=hardware
+        )
     except PermissionError as error:
         raise InputError(f"{path} cannot be read. Check its permissions.") from error
     except av.FFmpegError as error:

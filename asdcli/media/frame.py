@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 _OUTSIDE = 110  # the grey that the published models saw beyond the frame's edge
+_MOST_ROWS = 8192  # sampled at once; OpenCV's remap takes fewer than 32,767
 _FULL_RANGE = ((np.arange(256) - 16) * 255 / 219).clip(0, 255).round().astype(np.uint8)
 _YUV_TO_RGB = np.array(
     [[1.164, 0, 1.596, -222.92], [1.164, -0.392, -0.813, 135.58], [1.164, 2.017, 0, -276.84]],
@@ -37,6 +38,20 @@ class Frame:
         planes += [self._sample(p, box, width, height, False, 128) for p in (self.u, self.v)]
         return cv2.transform(cv2.merge(planes), _YUV_TO_RGB)
 
+    def tiles(self, boxes: np.ndarray, size: int) -> np.ndarray:
+        """Many boxes as (N, size, size, 3), at a third of the cost of `rgb` on each."""
+        scale = np.array([self.y.shape[1] / self.width, self.y.shape[0] / self.height] * 2)
+        boxes, step = (boxes * scale).astype(np.float32), _MOST_ROWS // (2 * size)
+        strips = []
+        for some in (boxes[first : first + step] for first in range(0, len(boxes), step)):
+            fine, coarse = _grid(some, 2 * size), _grid(some / 2, size)
+            luma = cv2.remap(self.y, *fine, cv2.INTER_LINEAR, borderValue=(_OUTSIDE,))
+            planes = [shrink(luma, size, len(some) * size)]
+            for plane in (self.u, self.v):
+                planes.append(cv2.remap(plane, *coarse, cv2.INTER_LINEAR, borderValue=(128,)))
+            strips.append(cv2.transform(cv2.merge(planes), _YUV_TO_RGB))
+        return np.concatenate(strips).reshape(-1, size, size, 3)
+
     def whole_rgb(self, width: int, height: int) -> np.ndarray:
         """The whole picture as (height, width, 3)."""
         planes = [shrink(plane, width, height) for plane in (self.y, self.u, self.v)]
@@ -56,6 +71,13 @@ class Frame:
             plane, matrix, (width * over, height * over), flags=flags, borderValue=(fill,)
         )
         return crop if over == 1 else shrink(crop, width, height)
+
+
+def _grid(boxes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where to sample, across and down, for squares of `size` stacked one above another."""
+    steps = np.arange(0.5, size, dtype=np.float32) / size
+    places = boxes[:, :2, None] - 0.5 + (boxes[:, 2:] - boxes[:, :2])[..., None] * steps
+    return places[:, 0].repeat(size, 0), places[:, 1].repeat(size).reshape(-1, size)
 
 
 def shrink(image: np.ndarray, width: int, height: int) -> np.ndarray:

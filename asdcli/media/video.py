@@ -1,8 +1,8 @@
 """Reading a video's frames on their true times."""
 
 import math
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import av
@@ -10,25 +10,26 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from asdcli.errors import InputError
-from asdcli.media.container import RESTART, is_untimed, open_media, picture_stream
+from asdcli.media.container import is_untimed
+from asdcli.media.decoding import decode, opened, timed
 from asdcli.media.frame import Frame
+from asdcli.media.hardware import is_worthwhile, on_gpu
 from asdcli.media.picture import Converter, Orientation
 from asdcli.options import MAX_HOURS, MAX_PIXELS
 from asdcli.records import Span, VideoInfo
 
 _SLACK = 1e-4  # seconds; a frame exactly at --start belongs to the span despite rounding
-_SKIPPED = 4096  # bytes between packets: more than a container's own headers take
 _SHORTFALL = 0.5  # seconds by which a whole file may end before its declared duration
 
 
 def probe(path: Path) -> VideoInfo:
     """Describe a video, or raise `InputError` if it cannot be used."""
-    with _opened(path, threads=1) as (container, stream):
+    with opened(path, threads=1) as (container, stream):
         if stream.width * stream.height > MAX_PIXELS:
             raise InputError(
                 f"{path} is {stream.width} x {stream.height}, beyond the 8K limit. Scale it down."
             )
-        first = next((frame for frame in _decode(container, stream) if frame), None)
+        first = next((frame for frame in decode(container, stream) if frame), None)
         if first is None:
             raise InputError(f"{path} has no frame that can be decoded. Check that it plays.")
         width, height = first.width, first.height
@@ -51,18 +52,24 @@ def read_frames(
     *,
     longest_side: int | None = None,
     threads: int = 0,
+    gpu: int | None = None,
     missing: list[Span] | None = None,
 ) -> Generator[Frame, None, None]:
     """Frames with `start <= time < end`, in order. Close the generator when leaving early.
 
     Planes are scaled down to `longest_side`. Spans that could not be decoded join `missing`.
+    `gpu` is the number of a CUDA device whose decoder may be used.
     """
     scale = min(1.0, (longest_side or math.inf) / max(info.width, info.height))
     size = round(info.width * scale), round(info.height * scale)
     stop = math.inf if end is None else end
     missing = [] if missing is None else missing
     converter, reached, damaged = None, start, False
-    with closing(_timed(info, start, threads)) as decoded:
+    if gpu is not None and is_worthwhile(info, min(stop, info.duration) - start, threads):
+        decoded = on_gpu(info, start, threads, gpu)
+    else:
+        decoded = timed(info, start, threads)
+    with closing(decoded):
         for time, picture in decoded:
             if picture is None:
                 damaged = True
@@ -83,82 +90,9 @@ def read_frames(
         _add_span(missing, reached, max(expected, reached + 1 / info.fps))
 
 
-@contextmanager
-def _opened(path: Path, threads: int) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with open_media(path) as container:
-        stream = picture_stream(container, path)
-        stream.thread_type = "AUTO"
-        stream.codec_context.thread_count = threads
-        try:
-            yield container, stream
-        finally:
-            # Idle the decoder's threads now; left to the collector, they can hang the process.
-            stream.codec_context.flush_buffers()
-
-
-def _decode(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame | None]:
-    """Decoded frames, with None wherever data was lost."""
-    untimed = is_untimed(container)
-    # Matroska's reader passes over damage in silence; only a jump in the file's bytes shows it.
-    silent, read_to = "matroska" in container.format.name, math.inf
-    try:
-        for packet in container.demux() if silent else container.demux(stream):
-            if silent and packet.pos:
-                if packet.pos > read_to + _SKIPPED:
-                    yield None
-                read_to = (
-                    packet.pos if read_to == math.inf else max(read_to, packet.pos)
-                ) + packet.size
-            if packet.stream is not stream:
-                continue
-            try:
-                for frame in stream.decode(packet):
-                    if untimed:
-                        frame.pts = frame.dts
-                    yield frame
-            except av.FFmpegError:
-                yield None
-            if packet.is_corrupt:
-                yield None
-    except av.FFmpegError:
-        yield None
-
-
-def _timed(
-    info: VideoInfo, start: float, threads: int
-) -> Generator[tuple[float, av.VideoFrame | None], None, None]:
-    """Frames with increasing times, beginning at or before `start`."""
-    # Some containers seek past the target, so step further back until one does not.
-    for target in (start, start - 2, start - 20, 0.0):
-        with _opened(info.path, threads) as (container, stream):
-            if target > 0:
-                try:
-                    container.seek(int((target + info.origin) * av.time_base))
-                except av.FFmpegError:
-                    continue
-            last, shift = None, -info.origin
-            for frame in _decode(container, stream):
-                if frame is None:
-                    if last is not None:
-                        yield last, None
-                    continue
-                if last is None and target > 0 and (frame.time or math.inf) + shift > start:
-                    break
-                following = 0.0 if last is None else last + 1 / info.fps
-                time = following if frame.time is None else frame.time + shift
-                if last is not None and time <= last:
-                    if time < last - RESTART:
-                        shift += following - time
-                    time = following
-                last = time
-                yield time, frame
-            if last is not None or target <= 0:
-                return
-
-
 def _sound_reaches(info: VideoInfo, time: float) -> bool:
     """Some containers declare only one duration, which is the sound's if that lasts longer."""
-    with _opened(info.path, threads=1) as (container, stream), suppress(av.FFmpegError):
+    with opened(info.path, threads=1) as (container, stream), suppress(av.FFmpegError):
         if container.streams.audio and not (stream.duration or "DURATION" in stream.metadata):
             packets = container.demux(container.streams.audio[0])
             times = (

@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from asdcli.devices import in_batches
+from asdcli.batching import in_batches
+from asdcli.devices import tracking_precision
 from asdcli.geometry import around, centres, sizes
 
 WEIGHTS = "looks.safetensors"
@@ -35,21 +36,22 @@ class Embedder:
     """MobileNetV3-Small with its norms folded in. timm, which trains it, is too slow to import."""
 
     def __init__(self, path: Path, device: torch.device | str = "cpu") -> None:
-        self._device = device
-        self._weights = {k: v.to(device, torch.float32) for k, v in load_file(path).items()}
+        self._device = torch.device(device)
+        self._precision = tracking_precision(self._device)
+        self._weights = {k: v.to(device, self._precision) for k, v in load_file(path).items()}
         self._blocks = sorted({k.rsplit(".", 2)[0] for k in self._weights if k[0].isdigit()})
 
     @torch.inference_mode()
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        return in_batches(self._embed, torch.device(self._device), pictures)
+        return in_batches(self._embed, self._device, pictures)
 
     def _embed(self, pictures: Tensor) -> Tensor:
-        x = normalise(pictures)
+        x = normalise(pictures).to(self._precision)
         x = F.hardswish(self._convolve(x, "stem", stride=2))
         for block in self._blocks:
             x = self._block(x, block)
         x = F.hardswish(self._convolve(x, "last")).mean((2, 3), keepdim=True)
-        return F.normalize(self._convolve(x, "head").flatten(1))
+        return F.normalize(self._convolve(x, "head").flatten(1).float())
 
     def _block(self, x: Tensor, name: str) -> Tensor:
         activate = F.relu if name < "2" else F.hardswish

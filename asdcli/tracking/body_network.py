@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from asdcli.models.network import like
+
 SIDE = 112  # of the input picture
 STAGES = 4  # of MobileNet's six: the rest would treble the cost
 _WIDTH = 64
@@ -56,6 +58,10 @@ class BodyNetwork(nn.Module):
     def __init__(self, backbone: nn.Module | None = None) -> None:
         super().__init__()
         self.backbone = backbone or _folded_mobilenet()
+        self.mean: Tensor
+        self.deviation: Tensor
+        self.register_buffer("mean", torch.tensor(MEAN), persistent=False)
+        self.register_buffer("deviation", torch.tensor(DEVIATION), persistent=False)
         self.look = nn.Conv2d(48, _WIDTH, 1)
         self.place = nn.Sequential(nn.Linear(6, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, _WIDTH))
         context = (
@@ -66,8 +72,8 @@ class BodyNetwork(nn.Module):
 
     def forward(self, pictures: Tensor, faces: Tensor) -> Tensor:
         """(N, SIDE, SIDE, 3) RGB and (N, 4) faces to (N, 4) people, in fractions of the picture."""
-        pixels = (pictures / 255 - faces.new_tensor(MEAN)) / faces.new_tensor(DEVIATION)
-        features = self.look(self.backbone(pixels.permute(0, 3, 1, 2)))
+        pixels = ((pictures / 255 - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        features = self.look(self.backbone(like(pixels, self.backbone)).float())
         side = features.shape[-1]
         steps = (torch.arange(side, device=faces.device) + 0.5) / side
         cells = torch.cartesian_prod(steps, steps).flip(1)

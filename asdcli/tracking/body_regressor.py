@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from asdcli import devices, geometry
+from asdcli.batching import in_batches
 from asdcli.media.frame import Frame
 from asdcli.models.store import bundled
 from asdcli.tracking.body_network import SIDE, BodyNetwork
@@ -30,6 +31,7 @@ class BodyRegressor:
         self._device = device
         self._network = BodyNetwork().eval()
         self._network.load_state_dict(load_file(bundled("bodies.safetensors")))
+        self._network.backbone.to(devices.tracking_precision(device))
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
@@ -42,7 +44,7 @@ class BodyRegressor:
         windows = surroundings(faces).clip(0, limits)
         pictures = [f.rgb(window, SIDE, SIDE) for f, window in zip(frames, windows, strict=True)]
         inside = to_fractions(faces, windows).astype(np.float32)
-        fractions = devices.in_batches(self._network, self._device, np.stack(pictures), inside)
+        fractions = in_batches(self._network, self._device, np.stack(pictures), inside)
         scale = np.tile(geometry.sizes(windows), 2)
         bodies = np.tile(windows[:, :2], 2) + fractions * scale
         return enclose(bodies, faces).clip(0, limits)

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asdcli import devices, geometry
+from asdcli.batching import in_batches
 from asdcli.errors import ModelError
 from asdcli.media.frame import Frame, shrink
 from asdcli.tracking.faces import Faces, Where, everywhere
@@ -31,9 +32,10 @@ class _Stage:
         package = find_spec("facenet_pytorch")
         if not package or not package.origin:
             raise ModelError("MTCNN's weights are missing. Run: pip install facenet-pytorch==2.5.3")
-        stored = torch.load(Path(package.origin).parent / "data" / name, device, weights_only=True)
+        stored = torch.load(Path(package.origin).parent / "data" / name, "cpu", weights_only=True)
         stored = {key: tensor.detach() for key, tensor in stored.items()}
         _streamline(stored)
+        stored = {k: v.to(device, devices.tracking_precision(device)) for k, v in stored.items()}
         layers = [key.removesuffix(".bias") for key in stored if key.endswith(".bias")]
         self._layers: list[tuple[Tensor, Tensor, Tensor, int]] = []
         for index, layer in enumerate(layer for layer in layers if "_" not in layer):
@@ -49,7 +51,7 @@ class _Stage:
 
     def __call__(self, pictures: Tensor) -> Tensor:
         """(N, H, W, 3) RGB to (N, h, w, outputs): two logits, four box shifts, landmarks."""
-        features = pictures.permute(0, 3, 1, 2).float()
+        features = pictures.permute(0, 3, 1, 2).to(self._head.dtype)
         for weight, bias, slope, pool in self._layers:
             features = F.prelu(F.conv2d(features, weight, bias), slope)
             if pool:
@@ -100,15 +102,16 @@ class Mtcnn:
         scale = _CELL / (1.35 * min_face)
         picture, levels, scales = None, [], []
         while min(size := (round(frame.width * scale), round(frame.height * scale))) >= _CELL:
-            picture = (
-                _brighten(frame.whole_rgb(*size)) if picture is None else shrink(picture, *size)
-            )
-            levels.append(self._propose(torch.from_numpy(picture)[None].to(self._device))[0])
+            if picture is None:
+                (picture,) = _brighten(frame.whole_rgb(*size)[None])
+            picture = shrink(picture, *size)
+            uploaded = devices.upload(torch.from_numpy(picture)[None], self._device)
+            levels.append(self._propose(uploaded)[0])
             scales.append(scale)
             scale *= _STEP
         found, odds = [np.empty((0, 4))], [np.empty(0)]
         for level, scale in zip(levels, scales, strict=True):
-            outputs = level.cpu().numpy()
+            outputs = level.cpu().float().numpy()
             logits = outputs[..., 1] - outputs[..., 0]
             rows, columns = np.nonzero((logits > 0) & (logits >= cv2.dilate(logits, None)))  # type: ignore[call-overload]
             corners = 2 * np.column_stack([columns, rows, columns, rows]) + [0, 0, _CELL, _CELL]
@@ -121,8 +124,8 @@ class Mtcnn:
         self, stage: _Stage, size: int, frame: Frame, boxes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         squares = geometry.squares(boxes)
-        crops = np.stack([_brighten(frame.rgb(square, size, size)) for square in squares])
-        outputs = devices.in_batches(stage, self._device, crops)[:, 0, 0].astype(float)
+        crops = _brighten(frame.tiles(squares, size))
+        outputs = in_batches(stage, self._device, crops)[:, 0, 0].astype(float)
         side = geometry.sizes(squares)[:, :1]
         landmarks = outputs[:, 6:].reshape(len(boxes), 2, -1).transpose(0, 2, 1)
         scores = 1 / (1 + np.exp(outputs[:, 0] - outputs[:, 1]))
@@ -133,10 +136,12 @@ class Mtcnn:
         )
 
 
-def _brighten(picture: np.ndarray) -> np.ndarray:
-    """The networks miss dark faces."""
-    gain = _BRIGHT / (sum(cv2.mean(picture)) / 3 + 1)
-    return picture if gain <= 1 else cv2.convertScaleAbs(picture, alpha=min(gain, 4))
+def _brighten(pictures: np.ndarray) -> np.ndarray:
+    """The networks miss dark faces. Changes (N, H, W, 3) pictures in place."""
+    gains = _BRIGHT / (pictures.mean((1, 2, 3), np.float32) + 1)
+    for index in np.flatnonzero(gains > 1):
+        cv2.convertScaleAbs(pictures[index], pictures[index], min(float(gains[index]), 4))
+    return pictures
 
 
 def _suppress(boxes: np.ndarray, scores: np.ndarray, least: float, overlap: float) -> np.ndarray:

@@ -1,0 +1,43 @@
+"""Where a detection's time goes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from threading import Lock
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Meter:
+    """Adds up each stage's CPU seconds, on whichever threads it runs."""
+
+    def __init__(self) -> None:
+        self._began = time.perf_counter(), time.process_time()
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._lock = Lock()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        began = time.thread_time()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._seconds[f"{name}_cpu"] += time.thread_time() - began
+
+    def producing(self, name: str, items: Generator[T, None, None]) -> Generator[T, None, None]:
+        """The same items, none of which may be None."""
+        with closing(items):
+            while True:
+                with self.stage(name):
+                    item = next(items, None)
+                if item is None:
+                    return
+                yield item
+
+    def timings(self) -> dict[str, float]:
+        """So far. "other_cpu" is mostly the decoder's threads."""
+        other = time.process_time() - self._began[1] - sum(self._seconds.values())
+        return self._seconds | {"other_cpu": other, "total": time.perf_counter() - self._began[0]}
