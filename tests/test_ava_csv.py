@@ -79,6 +79,16 @@ def test_saved_forms_read_alike(tmp_path, form, header):
     assert_is_body(read_rows(write(tmp_path / "a.csv", FORMS[form](header + BODY)), True))
 
 
+@pytest.mark.parametrize(
+    ("id", "encoding"), [("№1", "utf-8"), ("€", "utf-8"), ("Ã", "utf-8"), ("ÅÄÖ", "cp1252")]
+)
+@pytest.mark.parametrize("count", [1, 4, 700])
+def test_ids_that_look_like_no_language_keep_their_letters(tmp_path, id, encoding, count):
+    path = save(tmp_path / "a.csv", person(f"{id}:0", np.arange(count) / 25, video=id))
+    write(path, path.read_text(encoding="utf-8").encode(encoding))
+    assert set(read_rows(path).video_ids) == {id}
+
+
 def test_columns_go_by_name(tmp_path):
     text = each_line(lambda line: ",".join(["7", *reversed(line.split(","))]))(HEADER + BODY)
     assert_is_body(read_rows(write(tmp_path / "a.csv", text), True))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asdcli.errors import InputError
+from asdcli.formats.text import read_text
 from asdcli.records import Span
 
 
@@ -30,10 +31,8 @@ def rttm_lines(video_id: str, turns: Iterable[tuple[float, float, str]]) -> Iter
 
 def read_rttm(path: Path) -> dict[str, dict[str, list[Span]]]:
     """Turns by video id, then by speaker."""
-    from asdcli.formats.sheet import read_utf8
-
     videos: dict[str, dict[str, list[Span]]] = {}
-    for number, line in enumerate(read_utf8(path).decode().splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         cells = line.split()
         if cells[:1] != ["SPEAKER"]:
             continue

@@ -11,29 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from charset_normalizer import from_bytes
 
 from asdcli.errors import InputError
+from asdcli.formats.text import read_text
 
 _DELIMITERS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TITLE_LINES = 50
 _SAMPLE_ROWS = 200
 _BLOCK_BYTES = 4 << 20
-
-
-def read_utf8(path: Path) -> bytes:
-    """A text file's contents as UTF-8 without a byte-order mark."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if data.isascii():  # nearly every file, and some are hundreds of megabytes
-        return data
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.")
-    return str(text).encode()
 
 
 def is_number(cell: str) -> bool:
@@ -75,7 +60,7 @@ class Sheet:
         cls, path: Path, is_header: Callable[[list[str]], bool], is_row: Callable[[list[str]], bool]
     ) -> "Sheet | None":
         """The table that begins at the first header or row, if there is one near the top."""
-        data = read_utf8(path)
+        data = read_text(path).encode()
         for delimiter in _DELIMITERS:
             records = _records(path, data, delimiter)
             for line, cells in islice(records, _TITLE_LINES):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from asdcli.errors import InputError
-from asdcli.formats.sheet import read_utf8
+from asdcli.formats.text import read_text
 
 _HEADINGS = {"interview": "OC", "debate": "SI", "podcast": "FO", "react": "HVN", "police": "SS"}
 _EASY = ("OC", "SI")
@@ -14,7 +14,7 @@ def read_categories(path: Path) -> dict[str, set[str]]:
     """The YouTube ids of each category, then of Easy and Hard. An id may be in several."""
     categories: dict[str, set[str]] = {name: set() for name in _HEADINGS.values()}
     current = None
-    for number, line in enumerate(read_utf8(path).decode().splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if not (line := line.strip()):
             continue
         if line.startswith("#"):
