@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_rows import person, save, save_run
 
-from asdcli.errors import InputError, UsageError
+from asdcli.errors import InputError
 from asdcli.evaluation import evaluate
-from asdcli.exports.submission import write_ava_official, write_ava_talknet
+from asdcli.exports.writing import export
 from asdcli.formats.ava import COLUMNS, read_rows
 
 HEADER = ",".join(COLUMNS) + "\n"
@@ -196,8 +196,5 @@ def test_submissions_label_every_row_as_speaking(tmp_path):
         "v,0.0,0.1,0.2,0.3,0.6,SPEAKING_AUDIBLE,a,0.25\n"
         "v,0.04,0.1,0.2,0.3,0.6,SPEAKING_AUDIBLE,a,0.75\n"
     )
-    for export, header in ((write_ava_official, ""), (write_ava_talknet, HEADER)):
-        export(run, tmp_path / "out.csv")
-        assert (tmp_path / "out.csv").read_text() == header + expected
-        with pytest.raises(UsageError, match="would be overwritten"):
-            export(run, run.folder / "predictions.csv")
+    for format, header in (("ava-official", ""), ("ava-talknet", HEADER)):
+        assert export(run, format=format).read_text() == header + expected

@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -207,6 +210,27 @@ def test_each_filter_turns_its_clip_away(tmp_path, video):
     done = clips(run, size=32)
     assert [(row["track"], row["sync"]) for row in manifest_of(done)] == [("talk:4", "0.8")]
     assert done.refused == {f"--min-{name}": 1 for name in ("length", "face", "confidence", "sync")}
+
+
+def test_synchrony_is_found_for_guarded_ids_and_yields_to_corrections(tmp_path, video):
+    tracks = [replace(track(0, (2 * n, 2 * n + 2), [(0, 12)], LEFT), id=f"@a:{n}") for n in (0, 1)]
+    tracks[1].scores[:] = 0.1  # the user marked it as speaking
+    run = make_run(tmp_path, video, tracks)
+    (run.folder / "sync.csv").write_text("entity_id;frame_timestamp;sync\n'@a:0;1;0,8\n'@a:1;3;0\n")
+    assert [row["sync"] for row in manifest_of(clips(run, size=32))] == ["0.8", "1.0"]
+
+
+def test_a_clip_on_sparse_boxes_holds_no_frame_of_the_next_shot(tmp_path, video):
+    own = track(0, (0, 2.2), [(0, 12)], LEFT, fps=5)
+    (row,) = manifest_of(clips(make_run(tmp_path, video, [own], shots=[0, 2.12]), size=32))
+    assert (row["end"], row["frames"]) == ("2.12", "53")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_clips_of_a_video_whose_name_is_not_utf8(tmp_path, video):
+    odd = shutil.copy(video, tmp_path / os.fsdecode(b"caf\xe9.mov"))
+    run = make_run(tmp_path, odd, [track(0, (0, 1), [(0, 1)], LEFT)])
+    assert manifest_of(clips(run, size=32))[0]["source"].endswith("caf?.mov")
 
 
 def test_clips_replace_only_their_own_files(run, tmp_path):

@@ -17,7 +17,7 @@ from asdcli.editing.cropping import crop
 from asdcli.editing.options import ClipOptions
 from asdcli.errors import InputError, UsageError
 from asdcli.files import cannot_write, sha256
-from asdcli.formats.ava import as_text, write_csv
+from asdcli.formats.spreadsheets import as_text, write_csv
 from asdcli.geometry import around, centres, sizes, squares
 from asdcli.media.encoder import VideoWriter
 from asdcli.media.video import read_frames

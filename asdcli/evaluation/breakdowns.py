@@ -14,7 +14,7 @@ from asdcli.evaluation.predictions import Predictions
 from asdcli.evaluation.result import some
 from asdcli.formats.ava import concatenate, read_rows
 from asdcli.formats.keys import rows_by
-from asdcli.formats.poses import read_yaws
+from asdcli.formats.series import read_series
 from asdcli.formats.wasd import read_categories, youtube_id
 from asdcli.geometry import areas, sizes
 from asdcli.records import Rows
@@ -45,7 +45,7 @@ def by_orientation(pairs: Pairs, predictions: Predictions) -> Groups:
     rows, yaws = predictions.rows, np.full(len(predictions.rows), np.nan)
     for video, numbers in rows_by(rows.video_ids).items() if predictions.runs else ():
         path = predictions.runs[video].folder / POSES
-        poses = read_yaws(path) if path.exists() else {}
+        poses = read_series(path, "yaw") if path.exists() else {}
         for entity, own in rows_by(rows.entity_ids[numbers]).items():
             if entity in poses:
                 (times, values), own = poses[entity], numbers[own]

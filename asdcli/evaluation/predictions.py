@@ -9,7 +9,8 @@ import numpy as np
 
 from asdcli.errors import InputError
 from asdcli.evaluation.result import some
-from asdcli.formats.ava import clock_offset, concatenate, csv_files, read_rows
+from asdcli.formats.ava import concatenate, csv_files, read_rows
+from asdcli.formats.given import clock_offset
 from asdcli.formats.keys import rows_by
 from asdcli.records import SPEAKING_AUDIBLE, Rows
 from asdcli.runs import MANIFEST, PREDICTIONS, Run, list_runs

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from asdcli import spans
-from asdcli.formats.ava import as_text
+from asdcli.formats.spreadsheets import as_text
 from asdcli.turns.timeline import NOT_VISIBLE, SILENT, Timeline
 
 TURN_COLUMNS = ("person", "name", "start", "end", "duration", "overlap")

@@ -7,11 +7,11 @@ from pathlib import Path
 from asdcli.editing.options import ASPECT
 from asdcli.errors import UsageError
 from asdcli.exports.options import FILES, FORMAT
-from asdcli.exports.submission import write_ava_official, write_ava_talknet
 from asdcli.exports.tables import TURN_COLUMNS, json_text, turn_rows
-from asdcli.formats.ava import write_csv
+from asdcli.formats.ava import write_submission
 from asdcli.formats.otio import Cut, otio_text
 from asdcli.formats.rttm import rttm_lines
+from asdcli.formats.spreadsheets import write_csv
 from asdcli.formats.tiers import eaf_text, textgrid_lines
 from asdcli.formats.webvtt import vtt_lines
 from asdcli.outputs import run_output
@@ -35,10 +35,8 @@ def export(
     run = find_run(run)
     path = run.folder / FILES[format] if output is None else Path(output)
     with run_output(run, path) as scratch:
-        if format == "ava-official":
-            write_ava_official(run, scratch)
-        elif format == "ava-talknet":
-            write_ava_talknet(run, scratch)
+        if format in ("ava-official", "ava-talknet"):
+            write_submission(scratch, run.rows(), header=format == "ava-talknet")
         elif format == "captions":
             from asdcli.captions import write_vtt
 

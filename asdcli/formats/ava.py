@@ -1,19 +1,18 @@
 """AVA-ActiveSpeaker CSV: the one reader and the one writer."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from asdcli.errors import InputError
-from asdcli.files import whole_file
 from asdcli.formats.keys import equal_pairs, pair_codes
-from asdcli.records import LABELS, Rows
+from asdcli.formats.spreadsheets import guard_id, parse_id, write_csv
+from asdcli.records import LABELS, SPEAKING_AUDIBLE, Rows
 
 if TYPE_CHECKING:
     from asdcli.formats.sheet import Block, Sheet
@@ -21,16 +20,10 @@ if TYPE_CHECKING:
 BOX = ("entity_box_x1", "entity_box_y1", "entity_box_x2", "entity_box_y2")
 COLUMNS = ("video_id", "frame_timestamp", *BOX, "label", "entity_id", "score")
 
+_LABEL_COLUMNS = COLUMNS[:-1]
 _NAMES = {name.replace("_", ""): name for name in COLUMNS} | {name[-2:]: name for name in BOX}
 _OVERHANG = 1.0  # published boxes stray a little outside the frame; pixels stray far
 _CHUNK_ROWS = 20_000
-_LABELLED_FROM, _LABELLED_FOR = 900.0, 900.0  # seconds: the part of each film that AVA labels
-
-# Ids are join keys, so AVA's -5KQ66BBWC4 is written as it is: a spreadsheet can do no more with
-# it than show #NAME?. Any other id that would run as a formula gets an apostrophe, which the
-# reader takes off again.
-_GUARDED = re.compile(r"'+[-=+@]")
-_FORMULA = re.compile(r"[=+@]|-.*[^\w:.-]", re.DOTALL)
 
 
 def read_rows(path: Path, need_scores: bool = False) -> Rows:
@@ -58,22 +51,17 @@ def read_rows(path: Path, need_scores: bool = False) -> Rows:
 
 def write_rows(path: Path, rows: Rows) -> None:
     """Nine columns under a header. Times and boxes read back exactly, scores to float32."""
-    write_csv(path, COLUMNS, cells(rows))
+    write_csv(path, COLUMNS, _cells(rows))
 
 
-def write_csv(
-    path: Path, header: Sequence[str] | None, lines: Iterable[Sequence], inputs: Iterable[Path] = ()
-) -> None:
-    with (
-        whole_file(path, inputs) as scratch,
-        scratch.open("w", encoding="utf-8", newline="") as out,
-    ):
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerows([header] if header else [])
-        writer.writerows(lines)
+def write_submission(path: Path, rows: Rows, *, header: bool) -> None:
+    """For the official evaluator, which takes no header, or for its forks, which need one."""
+    # There the label names the class being scored: those scripts refuse decided labels.
+    rows = replace(rows, labels=np.full_like(rows.labels, SPEAKING_AUDIBLE))
+    write_csv(path, COLUMNS if header else None, _cells(rows))
 
 
-def cells(rows: Rows) -> Iterator[tuple]:
+def _cells(rows: Rows) -> Iterator[tuple]:
     """Each row's values for COLUMNS, made a chunk at a time."""
     guard = cache(guard_id)
     for start in range(0, len(rows), _CHUNK_ROWS):
@@ -88,18 +76,6 @@ def cells(rows: Rows) -> Iterator[tuple]:
             scores.tolist(),
             strict=True,
         )
-
-
-def clock_offset(times: np.ndarray, duration: float) -> float:
-    """Label times less the video's: 900 if it is an AVA film cut to its labelled part, else 0."""
-    first, last = times.min(), times.max()
-    is_cut = first >= _LABELLED_FROM - 1 and last > duration + 1 > last - _LABELLED_FROM
-    return _LABELLED_FROM if is_cut and duration < _LABELLED_FOR + 60 else 0.0
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
 def csv_files(folder: Path) -> list[Path]:
@@ -127,7 +103,7 @@ def _open(path: Path) -> "Sheet":
         is_row=lambda cells: sum(map(is_number, cells[1:6])) >= 3,
     )
     if sheet is None:
-        raise InputError(f"{path} has no AVA rows. Give a CSV of {', '.join(COLUMNS[:-1])}.")
+        raise InputError(f"{path} has no AVA rows. Give a CSV of {', '.join(_LABEL_COLUMNS)}.")
     return sheet
 
 
@@ -142,10 +118,11 @@ def _read_file(path: Path, need_scores: bool) -> Rows:
     if repeated := [name for name in COLUMNS if names.count(name) > 1]:
         raise InputError(f"{where}: two columns are named {repeated[0]}. Remove or rename one.")
     at = {name: index for index, name in enumerate(names[: sheet.width]) if name}
-    if missing := [name for name in COLUMNS[: 8 + need_scores] if name not in at]:
+    needed = COLUMNS if need_scores else _LABEL_COLUMNS
+    if missing := [name for name in needed if name not in at]:
         raise InputError(
             f"{where}: no column for {', '.join(missing)}. "
-            f"Give {', '.join(COLUMNS[: 8 + need_scores])}, in that order or under those names."
+            f"Give {', '.join(needed)}, in that order or under those names."
         )
     edges = [row[at[name]] for row in sheet.sample if len(row) == sheet.width for name in BOX]
     thousands = "." if any("," in edge for edge in edges) else ","
@@ -154,9 +131,10 @@ def _read_file(path: Path, need_scores: bool) -> Rows:
 
 def _unnamed_columns(sheet: "Sheet") -> list[str | None]:
     """By position. Of several further columns, the score is the only one that has fractions."""
-    names: list[str | None] = [*COLUMNS[:8], *[None] * (sheet.width - 8)]
+    extra = list(range(len(_LABEL_COLUMNS), sheet.width))
+    names: list[str | None] = [*_LABEL_COLUMNS, *[None] * len(extra)]
     rows = [row for row in sheet.sample if len(row) == sheet.width]
-    extra = [index for index in range(8, sheet.width) if any(row[index] for row in rows)]
+    extra = [index for index in extra if any(row[index] for row in rows)]
     if len(extra) > 1:
         fraction = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
         extra = [index for index in extra if any(fraction.fullmatch(row[index]) for row in rows)]
@@ -189,22 +167,6 @@ def _parse(block: "Block", at: dict[str, int], thousands: str, need_scores: bool
         entity_ids=block.texts(at["entity_id"], parse_id, object),
         scores=scores,
     )
-
-
-def guard_id(id: str) -> str:
-    return f"'{id}" if _FORMULA.match(id) or _GUARDED.match(id) else id
-
-
-@lru_cache(1 << 16)  # also makes every block share one copy of each id
-def parse_id(cell: str) -> str:
-    if not cell:
-        raise ValueError("the video id or entity id is missing. Enter it or remove the row.")
-    if cell == "#NAME?":
-        raise ValueError(
-            "a spreadsheet took an id for a formula and saved #NAME?. "
-            "Import the original again with the id columns as text."
-        )
-    return cell[1:] if _GUARDED.match(cell) else cell
 
 
 def _label(cell: str) -> int:

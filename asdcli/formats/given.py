@@ -6,10 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from asdcli.errors import InputError
-from asdcli.formats.ava import clock_offset, read_rows
+from asdcli.formats.ava import read_rows
 from asdcli.formats.keys import rows_by
 from asdcli.formats.tracks import entity_rows, to_rows, to_tracks
 from asdcli.records import Rows, ScoredTrack, Track, VideoInfo
+
+_LABELLED_FROM, _LABELLED_FOR = 900.0, 900.0  # seconds: the part of each film that AVA labels
+
+
+def clock_offset(times: np.ndarray, duration: float) -> float:
+    """Label times less the video's: 900 if it is an AVA film cut to its labelled part, else 0."""
+    first, last = times.min(), times.max()
+    fits_only_if_cut = first >= _LABELLED_FROM - 1 and last - _LABELLED_FROM < duration + 1 < last
+    return _LABELLED_FROM if fits_only_if_cut and duration < _LABELLED_FOR + 60 else 0.0
 
 
 def read_by_video(path: Path | None) -> dict[str, Rows]:

@@ -1,0 +1,35 @@
+"""A run's poses.csv and sync.csv: one number for each entity, now and then."""
+
+from pathlib import Path
+
+import numpy as np
+
+from asdcli.errors import InputError
+from asdcli.formats.keys import rows_by
+from asdcli.formats.sheet import Sheet
+from asdcli.formats.spreadsheets import parse_id
+
+Series = dict[str, tuple[np.ndarray, np.ndarray]]
+"""Each entity's times, increasing, and its values at those times."""
+
+
+def read_series(path: Path, column: str) -> Series:
+    names = ["entity_id", "frame_timestamp", column]
+    sheet = Sheet.find(path, lambda cells: set(names) <= set(cells), is_row=lambda _: False)
+    if sheet is None or sheet.header is None or not set(names) <= set(sheet.header[: sheet.width]):
+        raise InputError(f"{path} lacks the columns {', '.join(names)}. Restore or delete it.")
+    entity, time, value = map(sheet.header.index, names)
+    parts = [
+        (
+            block.texts(entity, parse_id, object),
+            block.numbers(time, "frame_timestamp"),
+            block.numbers(value, column),
+        )
+        for block in sheet.blocks()
+    ]
+    if not parts:
+        return {}
+    entities, times, values = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(times)
+    times, values = times[order], values[order]
+    return {id: (times[rows], values[rows]) for id, rows in rows_by(entities[order]).items()}
