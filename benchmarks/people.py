@@ -17,14 +17,13 @@ import av
 import numpy as np
 import torch
 
-from asdcli import Detector
+from asdcli import Detector, evaluate
 from asdcli.geometry import areas, around, centres, sizes
 from asdcli.media.video import probe, read_frames
 from asdcli.people import load_people
 from asdcli.remake.portraits import split_of
 from asdcli.runs import Run
 from asdcli.tracking.mtcnn import Mtcnn
-from asdcli.turns.diarization import diarization_error
 
 SIZE, FPS, SHOT = np.array([640, 360]), 25, 30  # frames in a shot
 FACES_HIGH = (1.7, 2.3, 3.2, 5.0)  # from a close-up to a wide shot
@@ -80,7 +79,7 @@ def main(shared: Path, model: str | None) -> None:
         out, labelled = Path(scratch), shared / "eval" / "conversation"
         run = Detector(model).detect(labelled / "conversation.mp4", out=out)
         for collar in (0.25, 0.125):
-            error = diarization_error(labelled / "turns.rttm", run, collar)
+            error = evaluate(labelled / "turns.rttm", run, collar=collar).figures
             print(f"conversation, {collar} s each side, {len(load_people(run))} people: {error}")
         silent, count = Detector(model, no_audio=True), len(unseen) // 5
         for seed in range(count):

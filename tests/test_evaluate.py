@@ -1,3 +1,5 @@
+import os
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +8,8 @@ from made_rows import CORNER, LEFT, RIGHT, nudged, person, save, save_run
 
 from asdcli.errors import InputError, UsageError
 from asdcli.evaluation import compare, evaluate
+from asdcli.evaluation.plot import plot_curves
+from asdcli.files import fingerprint
 
 TIMES = np.arange(10) / 25
 SPEAKER = person("a", TIMES, LEFT, speaking=1, score=0.9)
@@ -153,6 +157,33 @@ def test_labels_beyond_start_and_end_are_left_out(gt, tmp_path, given):
     result = evaluate(gt, save_run(tmp_path / "v", *part, given=given, start=0.08, end=0.2))
     assert (result.ap, result.figures["rows"]) == (1, 6)
     assert any("Left out 14 labelled rows" in note for note in result.notes)
+
+
+def test_a_run_outside_the_labels_says_so(gt, tmp_path):
+    with pytest.raises(InputError, match="No label lies within the --start and --end"):
+        evaluate(gt, save_run(tmp_path / "v", start=5))
+
+
+def test_runs_of_different_parts_are_not_comparable(gt, tmp_path):
+    runs = [save_run(tmp_path / str(end), nudged(SPEAKER), end=end) for end in (None, 9, 0.2)]
+    whole, same, part = compare(gt, runs)
+    assert same.is_comparable(whole) and not part.is_comparable(whole)
+
+
+def test_a_corrected_run_is_labels_and_a_video_names_its_run(tmp_path):
+    (video := tmp_path / "v.mp4").write_bytes(b"only its fingerprint is read")
+    corrected = save_run(tmp_path / "corrected", SPEAKER, LISTENER)
+    save(corrected.folder / "bodies.csv", SPEAKER, LISTENER)
+    run = save_run(tmp_path / "out" / "v", nudged(SPEAKER), fingerprint=fingerprint(video))
+    result = evaluate(corrected.folder, video, out=tmp_path / "out")
+    assert (result.name, result.figures["missed_faces"]) == (str(run.folder), 10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8_can_be_plotted(gt, tmp_path):
+    pred = save(tmp_path / os.fsdecode(b"caf\xe9.csv"), SPEAKER, LISTENER)
+    plot_curves([evaluate(gt, pred)], tmp_path / "curves.svg")
+    assert "caf\ufffd.csv: official AP 1" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
 
 
 def test_detections_in_a_cut_ava_film_meet_its_labels(tmp_path):

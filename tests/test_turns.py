@@ -10,11 +10,12 @@ from made_runs import make_run, track
 
 from asdcli import spans
 from asdcli.errors import InputError, UsageError
+from asdcli.evaluation import evaluate
 from asdcli.media.sound import Soundtrack, find_sound
 from asdcli.media.video import probe
 from asdcli.people import Person
 from asdcli.turns import TurnOptions, find_turns
-from asdcli.turns.diarization import compare, diarization_error
+from asdcli.turns.diarization import diarization_errors
 from asdcli.turns.heard import load_voice
 from asdcli.turns.timeline import load_timeline
 
@@ -158,24 +159,50 @@ def test_diarization_error_matches_pyannote(truth, found, forgiving):
     metric = DiarizationErrorRate(collar=0.4 * forgiving)  # theirs is both sides together
     part = Timeline([Segment(1, 22)])
     theirs = metric(annotation(truth), annotation(found), uem=part, detailed=True)
-    ours = compare(truth, found, (1, 22), 0.2 * forgiving)
-    keys = ("diarization error rate", "missed detection", "false alarm", "confusion", "total")
-    assert [ours.rate, ours.missed, ours.false_alarm, ours.confusion, ours.total] == pytest.approx(
-        [theirs[key] for key in keys], abs=1e-6
-    )
+    ours = diarization_errors(truth, found, (1, 22), 0.2 * forgiving)
+    keys = ("missed detection", "false alarm", "confusion", "total")
+    assert list(ours) == pytest.approx([theirs[key] for key in keys], abs=1e-6)
 
 
-def test_diarization_error_of_a_run(tmp_path):
+RTTM = ";; note\nSPEAKER talk 1 0.0 4 <NA> <NA> a <NA> <NA>\nSPEAKER talk 1 4 6 <NA> <NA> b\n"
+
+
+@pytest.fixture
+def diarized(tmp_path):
     run = make_run(tmp_path, SAMPLE, [track(0, (0, 10), [(0, 6)]), track(1, (0, 10), [(6, 8)])])
-    gt = tmp_path / "truth.rttm"
-    gt.write_text(";; note\nSPEAKER talk 1 0 4 <NA> <NA> a\nSPEAKER talk 1 4 6 <NA> <NA> b\n")
-    error = diarization_error(gt, run, collar=0)
-    assert (error.rate, error.missed, error.confusion, error.total) == (0.4, 2, 2, 10)
-    for text, message in (
-        ("SPEAKER other 1 0 4 <NA> <NA> a", "no turns for talk"),
+
+    def figures(text, **options):
+        (tmp_path / "truth.rttm").write_text(text)
+        return evaluate(tmp_path / "truth.rttm", run, collar=0, **options).figures
+
+    return figures
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        RTTM,
+        RTTM.replace("SPEAKER", "Speaker", 1).replace("0.0", "0,0"),
+        RTTM.replace(" a ", " Speaker 1 ").replace(" b", " Speaker 2 <NA> <NA>"),
+    ],
+)
+def test_diarization_error_of_a_run(diarized, text):
+    figures = diarized(text)
+    assert [figures[key] for key in ("der", "missed", "confusion", "total")] == [0.4, 2, 2, 10]
+
+
+def test_the_threshold_shapes_the_turns_that_are_scored(diarized):
+    assert diarized(RTTM, threshold=0.95)["missed"] == 10
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("SPEAKER other 1 0 4 <NA> <NA> a", "it has talk, and the labels name other"),
         ("\nSPEAKER talk 1 0 soon <NA> <NA> a", "line 2"),
         ("hello", "no SPEAKER"),
-    ):
-        gt.write_text(text)
-        with pytest.raises(InputError, match=message):
-            diarization_error(gt, run)
+    ],
+)
+def test_unusable_rttm_is_explained(diarized, text, message):
+    with pytest.raises(InputError, match=message):
+        diarized(text)

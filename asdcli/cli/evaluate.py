@@ -17,14 +17,16 @@ def command(
     gt: Annotated[
         Path,
         typer.Option(
-            help="Labels: an AVA CSV or a folder of them, Columbia's label folder, or an RTTM file."
+            help="Labels: an AVA CSV, a folder of them, a corrected run, Columbia's label folder, "
+            "or an .rttm file."
         ),
     ],
     pred: Annotated[
         list[Path] | None,
         typer.Option(
-            help="A CSV, a run, or a folder of either. Repeat it to compare. "
-            "Default: the runs in asd-out/."
+            metavar="PATH",
+            help="A CSV, a run or its video, or a folder of CSVs or runs. Repeat it to compare. "
+            "Default: the runs in --out.",
         ),
     ] = None,
     videos: Annotated[
@@ -95,8 +97,8 @@ def command(
     for result in results:
         for line in result.notes:
             note(f"{result.name}: {line}")
-    if len({(result.protocol, result.figures.get("videos")) for result in results}) > 1:
-        note("Warning: these results differ in protocol or in videos, and are not comparable.")
+    if not all(result.is_comparable(results[0]) for result in results):
+        note("Warning: these results differ in protocol or in labels, and are not comparable.")
     if plot:
         plot_curves(results, plot)
         note(f"Wrote {plot}")

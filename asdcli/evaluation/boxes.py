@@ -36,8 +36,8 @@ class BoxScorer:
         self._need_positives(self.labels, "")
         self.videos = set(self.labels.video_ids.tolist())
         self.bodies = read_rows(options.body_boxes) if options.body_boxes else None
-        # The first predictions' videos, protocol and resampled AP, to compare later ones with.
-        self._first: tuple[list[str], str, np.ndarray] | None = None
+        # What the first predictions were measured on, and their resampled AP.
+        self._first: tuple[tuple, np.ndarray] | None = None
 
     def score(self, source: Source) -> Evaluation:
         notes: list[str] = []
@@ -151,15 +151,16 @@ class BoxScorer:
     ) -> dict[str, tuple[float, float]]:
         if not self.options.intervals:
             return {}
+        extent = videos, protocol, int(cases.truth.sum())
         if len(videos) < 2:
             notes.append("No intervals: they resample videos, and there is only one.")
-            self._first = self._first or (videos, protocol, np.empty(0))
+            self._first = self._first or (extent, np.empty(0))
             return {}
         samples = cases.resample()
         if self._first is None:
-            self._first = videos, protocol, samples["ap"]
-        elif self._first[:2] == (videos, protocol):
-            samples["ap_gain"] = samples["ap"] - self._first[2]
+            self._first = extent, samples["ap"]
+        elif self._first[0] == extent:
+            samples["ap_gain"] = samples["ap"] - self._first[1]
         return intervals(samples)
 
 

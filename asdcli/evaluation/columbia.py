@@ -10,7 +10,7 @@ from asdcli.evaluation.frames import Frames
 from asdcli.evaluation.metrics import Confusion
 from asdcli.evaluation.options import Options
 from asdcli.evaluation.pairs import take
-from asdcli.evaluation.predictions import Source, covered, load
+from asdcli.evaluation.predictions import Source, covered, load, name_of
 from asdcli.evaluation.result import Evaluation, defined, some
 from asdcli.formats.columbia import VIDEO_ID, label_files, read_columbia
 from asdcli.formats.keys import rows_by
@@ -31,7 +31,7 @@ def score_columbia(gt: Path, source: Source, options: Options) -> Evaluation:
             "Give its rows alone."
         )
     if run := next(iter(predictions.runs.values()), None):
-        predictions = replace(predictions, name=str(run.folder))
+        predictions = replace(predictions, name=name_of(run))
         labels = read_columbia(gt, run.manifest.width, run.manifest.height)
         labels = covered(labels, {VIDEO_ID: run}, notes)
     elif options.frame_size:
@@ -63,7 +63,12 @@ def score_columbia(gt: Path, source: Source, options: Options) -> Evaluation:
     return Evaluation(
         name=predictions.name,
         protocol="columbia",
-        figures={"f1": mean, "detection_recall": float(np.mean(found >= 0)), "rows": len(labels)},
+        figures={
+            "f1": mean,
+            "detection_recall": float(np.mean(found >= 0)),
+            "rows": len(labels),
+            "positives": int(truth.sum()),
+        },
         breakdowns={"speaker": {name: defined(figures) for name, figures in speakers.items()}},
         notes=notes,
         inputs=predictions.inputs + label_files(gt),

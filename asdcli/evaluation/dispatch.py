@@ -11,8 +11,10 @@ from asdcli.evaluation.predictions import Source
 from asdcli.evaluation.result import Evaluation
 from asdcli.formats.ava import csv_files
 from asdcli.formats.columbia import label_files
+from asdcli.media.listing import VIDEO_SUFFIXES
 from asdcli.options import DetectorOptions
 from asdcli.records import Progress
+from asdcli.runs import MANIFEST, PREDICTIONS, find_run
 
 
 def measure(
@@ -24,6 +26,9 @@ def measure(
     out: Path,
     progress: Progress | None,
 ) -> list[Evaluation]:
+    if (gt / MANIFEST).is_file():  # a run that the user corrected
+        gt = gt / PREDICTIONS
+    sources = [_run_if_video(source, out) for source in sources]
     rttm = gt.suffix.lower() == ".rttm"
     columbia = gt.is_dir() and not csv_files(gt) and label_files(gt)
     if rttm or columbia:
@@ -34,7 +39,7 @@ def measure(
     if rttm:
         from asdcli.evaluation.turns import score_turns
 
-        return [score_turns(gt, source, options.collar) for source in sources]
+        return [score_turns(gt, source, options) for source in sources]
     if columbia:
         return [score_columbia(gt, source, options) for source in sources]
 
@@ -48,3 +53,9 @@ def measure(
         kept = f"The runs are kept in {runs[0].folder.parent}."
         results.append(replace(result, notes=[*result.notes, kept]))
     return results
+
+
+def _run_if_video(source: Source, out: Path) -> Source:
+    if isinstance(source, Path) and source.suffix.lower() in VIDEO_SUFFIXES and source.is_file():
+        return find_run(source, out)
+    return source

@@ -51,10 +51,11 @@ def runs_of(source: Source) -> list[Run]:
 
 
 def name_of(source: Source) -> str:
-    if isinstance(source, Path):
-        return str(source)
-    runs = runs_of(source)
-    return str(runs[0].folder if len(runs) == 1 else runs[0].folder.parent)
+    """The source's path as valid text, whatever bytes it holds."""
+    if not isinstance(source, Path):
+        runs = runs_of(source)
+        source = runs[0].folder if len(runs) == 1 else runs[0].folder.parent
+    return bytes(source).decode(errors="replace")
 
 
 def files_of(path: Path) -> list[Path]:
@@ -130,6 +131,12 @@ def covered(labels: Rows, runs: dict[str, Run], notes: list[str]) -> Rows:
         inside = (times >= (options["start"] or -math.inf)) & (times < (options["end"] or math.inf))
         keep[rows], cut = inside, cut + int((~inside).sum())
     note_absent(videos, runs, notes)
+    if not keep.any():
+        folders = some(run.folder for run in runs.values())
+        raise InputError(
+            f"No label lies within the --start and --end of {folders}. "
+            "Detect the labelled part, or the whole video."
+        )
     if cut:
         notes.append(f"Left out {cut:,} labelled rows beyond the runs' --start and --end.")
     return labels.select(keep)

@@ -30,6 +30,14 @@ class Evaluation:
         """Official or end-to-end AP as a fraction: see `protocol`."""
         return self.figures.get("ap")
 
+    def is_comparable(self, other: "Evaluation") -> bool:
+        """Whether both were measured in one way on as much labelled speech."""
+        extent = ("videos", "positives", "total")
+        return self.protocol == other.protocol and all(
+            math.isclose(self.figures.get(name) or 0, other.figures.get(name) or 0, rel_tol=1e-3)
+            for name in extent
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """As `asd evaluate --json` prints it."""
         return {

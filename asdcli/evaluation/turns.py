@@ -3,42 +3,43 @@
 from pathlib import Path
 
 from asdcli.errors import InputError
-from asdcli.evaluation.metrics import ratio
+from asdcli.evaluation.options import Options
 from asdcli.evaluation.predictions import Source, latest_runs, name_of, note_absent, runs_of
 from asdcli.evaluation.result import Evaluation
 from asdcli.formats.rttm import read_rttm, token
-from asdcli.turns.diarization import diarization_error
+from asdcli.turn_options import TurnOptions
+from asdcli.turns.diarization import Errors, diarization_errors
+from asdcli.turns.timeline import load_timeline
 
 
-def score_turns(gt: Path, source: Source, collar: float) -> Evaluation:
-    """The diarization error rate, pooled over the videos that have runs."""
-    labelled, runs = read_rttm(gt), runs_of(source)
+def score_turns(gt: Path, source: Source, options: Options) -> Evaluation:
+    """The diarization error rate of the exported turns, pooled over the videos that have runs."""
+    turns, collar = TurnOptions(options.threshold), options.collar
+    by_token, runs = read_rttm(gt), runs_of(source)
     if not runs:
         raise InputError(f"There is no run in {source}. RTTM labels need one: run asd detect.")
     notes = [f"Diarization error rate, with overlaps, and {collar} s around boundaries left out."]
     ids = {token(run.manifest.video_id): run.manifest.video_id for run in runs}
-    videos = [ids.get(video, video) for video in labelled]
-    latest = latest_runs(name_of(source), runs, videos, notes)
-    note_absent(videos, latest, notes)
-    errors = [diarization_error(gt, run, collar) for run in latest.values()]
-    if not (total := sum(error.total for error in errors)):
+    labelled = {ids.get(id, id): list(speakers.values()) for id, speakers in by_token.items()}
+    latest = latest_runs(name_of(source), runs, labelled, notes)
+    note_absent(labelled, latest, notes)
+    each = []
+    for video, run in latest.items():
+        found = [tier.turns for tier in load_timeline(run, turns).tiers]
+        each.append(diarization_errors(labelled[video], found, run.manifest.span, collar))
+        if run.manifest.options.get("start") or run.manifest.options.get("end"):
+            notes.append(f"Left out the labels of {video} beyond its run's --start and --end.")
+    errors = Errors(*map(sum, zip(*each, strict=True)))
+    if not errors.total:
         raise InputError(
             f"{gt} has no speech in what the runs cover, so the error rate is undefined. "
             "Use more labels or a smaller --collar."
         )
-    seconds = {
-        name: sum(getattr(error, name) for error in errors)
-        for name in ("missed", "false_alarm", "confusion")
-    }
+    counts = {"videos": len(latest), "labelled_videos": len(labelled)}
     return Evaluation(
         name=name_of(source),
         protocol="diarization",
-        figures={
-            "der": ratio(sum(seconds.values()), total),
-            **seconds,
-            "total": total,
-            "videos": len(errors),
-        },
+        figures={"der": errors.rate, **errors._asdict(), **counts},
         notes=notes,
         inputs=[gt, *(path for run in runs for path in run.inputs())],
     )

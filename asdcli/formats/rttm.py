@@ -34,10 +34,12 @@ def read_rttm(path: Path) -> dict[str, dict[str, list[Span]]]:
     videos: dict[str, dict[str, list[Span]]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         cells = line.split()
-        if cells[:1] != ["SPEAKER"]:
+        if not cells or cells[0].upper() != "SPEAKER":
             continue
         try:
-            start, length, speaker = float(cells[3]), float(cells[4]), cells[7]
+            start, length = (float(cells[at].replace(",", ".")) for at in (3, 4))
+            # Two fields follow the name, so more mean a name with spaces, such as Speaker 2.
+            speaker = " ".join([cells[7], *cells[8:-2]])
             if not (math.isfinite(start) and 0 <= length < math.inf):
                 raise ValueError
         except (ValueError, IndexError):
