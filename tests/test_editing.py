@@ -154,11 +154,15 @@ def test_a_broken_plan_is_explained(run, view, message):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"aspect": "0:1"}, {"aspect": "tall"}, {"height": 33}, {"min_hold": 0}, {"output": "a.gif"}],
+    [{"aspect": "1:0"}, {"aspect": "tall"}, {"height": 33}, {"min_hold": 0}, {"output": "a.gif"}],
 )
 def test_reframe_refuses_bad_options(run, bad):
     with pytest.raises(UsageError):
         reframe(run, **bad)
+
+
+def test_a_decimal_aspect_is_taken_in_lowest_terms(run):
+    assert reframe(run, aspect="1.85:1", plan_only=True).plan.path.name == "reframe-37x20.json"
 
 
 def test_reframe_never_replaces_its_source(run, video):
@@ -237,6 +241,7 @@ def test_clips_replace_only_their_own_files(run, tmp_path):
     folder = tmp_path / "set"
     assert len(clips(run, output=folder, size=32).files) == 2
     done = clips(run, output=folder, size=32, min_length=3.5)
+    assert done.replaced == 2
     assert sorted(folder.iterdir()) == sorted([*done.files, done.manifest, folder / "SHA256SUMS"])
     done.manifest.write_text("with my transcripts")
     with pytest.raises(InputError, match=r"manifest\.csv"):

@@ -11,6 +11,7 @@ import pytest
 from conftest import SAMPLE
 from made_runs import make_run, track
 
+from asdcli.editing.reframing import reframe
 from asdcli.errors import InputError, UsageError
 from asdcli.exports.options import FILES
 from asdcli.exports.writing import export
@@ -114,6 +115,15 @@ def test_otio(run):
     assert picture.duration() == sound.duration() == otio.opentime.RationalTime(300, 25)
 
 
+def test_otio_has_the_cuts_of_a_reframing_with_another_hold(run):
+    import opentimelineio as otio
+
+    views = reframe(run, min_hold=5, plan_only=True).plan.views
+    timeline = otio.adapters.read_from_file(str(export(run, format="otio", min_hold=5)))
+    starts = [clip.source_range.start_time.to_seconds() for clip in timeline.video_tracks()[0]]
+    assert starts == [view.start for view in views] == [0, 9]
+
+
 @pytest.mark.parametrize("format", sorted(set(FILES) - {"captions"}))
 def test_a_run_with_nobody_exports(tmp_path, format):
     assert export(make_run(tmp_path, SAMPLE, []), format=format).name == FILES[format]
@@ -140,6 +150,8 @@ def test_command_line(run, asd, tmp_path):
     done = asd("export", "--format", "rttm", "--min-turn", "1.5", "--output", "out/a.rttm")
     assert done.stdout.strip() == "out/a.rttm"
     assert len((tmp_path / "out" / "a.rttm").read_text(encoding="utf-8").splitlines()) == 2
+    assert "Warning" not in done.stderr
+    assert "Did you mean --format eaf?" in asd("export", "--output", "b.eaf").stderr
     assert "textgrid" in asd("export", "--format", "docx", status=2).stderr
 
 

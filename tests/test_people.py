@@ -145,7 +145,7 @@ def test_the_sheet_shows_each_persons_faces_together(run):
 
 
 def test_command_line(run, asd, tmp_path):
-    done = asd("people", "--merge", "P1, P3", "--name", "P1=[red]A=b")
+    done = asd("people", "--merge", "P1, P3", "--name", "P1 = [red]A=b")
     assert " ".join(done.stdout.splitlines()[1].split()) == "P1 [red]A=b 0:09.0 2 0:03.0 0:09.0 3"
     assert (tmp_path / done.stdout.splitlines()[-1]).is_file()
     assert "P1=Ada" in asd("people", "--name", "Ada", status=2).stderr

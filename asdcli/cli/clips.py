@@ -7,22 +7,27 @@ import typer
 
 from asdcli.cli.console import RunArgument, note, progress_bar, say, take_run
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.editing.options import CLIPS, MIN_SYNC
+from asdcli.editing.options import CLIPS, MIN_SYNC, Crop
 from asdcli.turn_options import TURNS, TurnOptions
 
 
 def command(
     run: RunArgument = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: clips/ in the run folder.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A folder, whose earlier clips are replaced. Default: clips/ in the run folder.",
+        ),
     ] = None,
-    crop: Annotated[str, typer.Option(metavar="face|body", help="What to show.")] = CLIPS.crop,
+    crop: Annotated[Crop, typer.Option(help="What to show.")] = CLIPS.crop,
     size: Annotated[int, typer.Option(metavar="PIXELS", help="The square's side.")] = CLIPS.size,
     min_length: Annotated[
         float, typer.Option(metavar="SECONDS", help="Drop shorter clips.")
     ] = CLIPS.min_length,
     max_length: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Divide longer ones.")
+        float, typer.Option(metavar="SECONDS", help="Divide longer clips.")
     ] = CLIPS.max_length,
     min_face: Annotated[
         float, typer.Option(metavar="PIXELS", help="The least face width in the source.")
@@ -60,4 +65,6 @@ def command(
         )
     refused = "".join(f"; {count} below {flag}" for flag, count in done.refused.items())
     note(f"Clips written: {len(done.files)}{refused}")
+    if done.replaced:
+        note(f"Earlier clips removed: {done.replaced}. Another --output keeps each set.")
     say(str(done.manifest))

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, say, take_run
+from asdcli.cli.console import RunArgument, note, say, take_run
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.editing.options import ASPECT
+from asdcli.editing.options import ASPECT, MIN_HOLD
 from asdcli.exports.options import FILES, FORMAT
 from asdcli.turn_options import TURNS, TurnOptions
 
@@ -18,7 +18,12 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: a file in the run folder.")
     ] = None,
-    aspect: Annotated[str, typer.Option(help="For otio: whose reframing gives the cuts.")] = ASPECT,
+    aspect: Annotated[
+        str, typer.Option(metavar="W:H", help="For otio: as given to asd reframe.")
+    ] = ASPECT,
+    min_hold: Annotated[
+        float, typer.Option(metavar="SECONDS", help="For otio: as given to asd reframe.")
+    ] = MIN_HOLD,
     threshold: Threshold = TURNS.threshold,
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
@@ -28,4 +33,14 @@ def command(
     from asdcli.exports.writing import export
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
-    say(str(export(take_run(run), format=format, output=output, aspect=aspect, turns=turns)))
+    path = export(
+        take_run(run), format=format, output=output, aspect=aspect, min_hold=min_hold, turns=turns
+    )
+    suggested = [name for name, file in FILES.items() if _suffix(file) == _suffix(path)]
+    if suggested and format.lower() not in suggested:
+        note(f"Warning: {path} holds the format '{format}'. Did you mean --format {suggested[0]}?")
+    say(str(path))
+
+
+def _suffix(path: str | Path) -> str:
+    return Path(path).suffix.lower()

@@ -23,7 +23,8 @@ def command(
     split: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="4,7|P1", help="Make these tracks a new person, or part all of a person's."
+            metavar="4,7|P1",
+            help="Make these tracks a new person, or each of a person's tracks one.",
         ),
     ] = None,
     output: Annotated[
@@ -47,7 +48,8 @@ def command(
         raise UsageError(f"{output} would hold a PNG. Give --output a name that ends in .png.")
     taken = take_run(run)
     if changed := bool(name or merge or split):
-        names = dict(pair.split("=", 1) for pair in name or ())
+        pairs = (pair.split("=", 1) for pair in name or ())
+        names = {who.strip(): new for who, new in pairs}
         change_people(taken, split=_lists(split), merge=_lists(merge), names=names)
     timeline = load_timeline(taken, turns)
     print_timeline(timeline)

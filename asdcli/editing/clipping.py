@@ -41,6 +41,7 @@ class Clipped:
     manifest: Path
     files: list[Path]
     refused: Counter[str]  # by the option that turned them away
+    replaced: int  # how many clips the folder held before
 
 
 def clips(
@@ -59,15 +60,14 @@ def clips(
         raise InputError(f"{run.folder} lacks some body boxes. Use --crop face, or detect again.")
     info, sound = run.video(), run.sound()
     try:
-        _earlier_files(folder, run)  # so as to refuse before the work
+        earlier = _earlier_files(folder, run)  # now too, so as to refuse before the work
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
             scratch, rows = Path(name), []
             stem = re.sub(r"[^\w-]", "_", run.manifest.video_id).lstrip("-")[:60]
             for number, take in enumerate(takes, 1):
-                rows.append(
-                    _write(scratch / f"{stem}-{number:04}.mp4", info, sound, take, settings)
-                )
+                path = scratch / f"{stem}-{number:04}.mp4"
+                rows.append(_write(path, info, sound, take, settings))
                 if progress:
                     progress(number, len(takes))
             write_csv(scratch / MANIFEST, COLUMNS, rows)
@@ -76,7 +76,8 @@ def clips(
         raise cannot_write(folder, error) from error
     for path in written:
         run.record(path)
-    return Clipped(folder / MANIFEST, [folder / row[0] for row in rows], refused)
+    replaced = sum(path.suffix == ".mp4" for path in earlier)
+    return Clipped(folder / MANIFEST, [folder / row[0] for row in rows], refused, replaced)
 
 
 def _write(

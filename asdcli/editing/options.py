@@ -1,14 +1,15 @@
 """The options of reframe and clips. Light enough for the command line to import at start-up."""
 
-import math
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal, get_args
 
 from asdcli.errors import UsageError
 
 ASPECT = "9:16"
 MIN_HOLD = 1.5  # seconds
+MIN_SYNC = 0.5
 LARGEST_SIDE = 4320
 
 Crop = Literal["face", "body"]
@@ -16,11 +17,12 @@ Crop = Literal["face", "body"]
 
 def parse_aspect(aspect: str) -> tuple[int, int]:
     """In lowest terms."""
-    match = re.fullmatch(r"([1-9]\d{0,3})[:x/]([1-9]\d{0,3})", aspect.strip())
-    if not match or not 1 / 4 <= int(match[1]) / int(match[2]) <= 4:
+    side = r"(\d{1,4}(?:\.\d{1,3})?)"
+    match = re.fullmatch(f"{side}[:x/]{side}", aspect.strip())
+    shape = Fraction(match[1]) / Fraction(match[2]) if match and float(match[2]) else 0
+    if not 1 / 4 <= shape <= 4:
         raise UsageError(f"--aspect {aspect} is not a shape from 1:4 to 4:1. Give one like 9:16.")
-    width, height = int(match[1]), int(match[2])
-    return width // math.gcd(width, height), height // math.gcd(width, height)
+    return shape.as_integer_ratio()
 
 
 def check_side(flag: str, pixels: int | None) -> None:
@@ -42,8 +44,12 @@ class ClipOptions:
         if self.crop not in get_args(Crop):
             raise UsageError(f"--crop must be one of: {', '.join(get_args(Crop))}.")
         check_side("--size", self.size)
-        if not (0 <= self.min_length <= self.max_length and self.max_length >= 0.2):
-            raise UsageError("--max-length must be at least --min-length and 0.2 seconds.")
+        if not self.max_length >= 0.2:
+            raise UsageError("--max-length must be at least 0.2 seconds.")
+        if not 0 <= self.min_length <= self.max_length:
+            raise UsageError(
+                f"--min-length must be from 0 to --max-length, now {self.max_length:g} seconds."
+            )
         if not self.min_face >= 0:
             raise UsageError("--min-face must be zero or more pixels.")
         for name in ("min_confidence", "min_sync"):
@@ -51,5 +57,4 @@ class ClipOptions:
                 raise UsageError(f"--{name.replace('_', '-')} must be from 0 to 1.")
 
 
-MIN_SYNC = 0.5
 CLIPS = ClipOptions()

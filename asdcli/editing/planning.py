@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Plan:
     views: list[View]
 
 
+class _Seen(NamedTuple):
+    times: np.ndarray
+    boxes: np.ndarray
+
+
 class _Faces:
     """Each person's face boxes, by id or name."""
 
@@ -38,10 +44,15 @@ class _Faces:
             order = np.argsort(times, kind="stable")
             self._rows[person.id] = self._rows[person.name] = times[order], faces[order]
 
-    def during(self, who: str, span: Span) -> tuple[np.ndarray, np.ndarray]:
+    def during(self, who: str, span: Span) -> _Seen:
         times, faces = self._rows.get(who) or (np.empty(0), np.empty((0, 4)))
         rows = slice(*np.searchsorted(times, np.subtract(span, 1e-4)))
-        return times[rows], faces[rows]
+        return _Seen(times[rows], faces[rows])
+
+    def of(self, tiers: list[Tier], span: Span) -> dict[Tier, _Seen]:
+        """Of those who are seen at all during the span."""
+        found = {tier: self.during(tier.id, span) for tier in tiers}
+        return {tier: seen for tier, seen in found.items() if len(seen.times)}
 
 
 def plan_path(run: Run, aspect: str) -> Path:
@@ -106,9 +117,9 @@ def _choose_views(
     present = [spans.touch(spans.as_array(all_shots), tier.visible) for tier in everyone]
     views = []
     for number, shot in enumerate(all_shots):
-        here = (tier for tier, seen in zip(everyone, present, strict=True) if seen[number])
-        boxes = {tier: own for tier in here if len(own := faces.during(tier.id, shot)[1])}
-        cast = sorted(boxes, key=lambda tier: -areas(boxes[tier]).mean())
+        here = [tier for tier, seen in zip(everyone, present, strict=True) if seen[number]]
+        found = faces.of(here, shot)
+        cast = sorted(found, key=lambda tier: -areas(found[tier].boxes).mean())
         starts, shown = zip(*direct(cast, shot, min_hold), strict=True)
         for (start, end), tiers in zip(pairwise([*starts, shot[1]]), shown, strict=True):
             span = _milliseconds(start), _milliseconds(end)
@@ -118,18 +129,19 @@ def _choose_views(
 
 
 def _panes(tiers: list[Tier], faces: _Faces, span: Span, size: np.ndarray) -> list[Pane]:
-    found = {tier.id: own for tier in tiers if len((own := faces.during(tier.id, span))[0])}
-    ids = sorted(found, key=lambda id: centres(found[id][1])[:, 0].mean())
-    if len(ids) < 2 or (sizes(_joined(list(found.values()))[1]) < 0.75 * size).all():
+    found = faces.of(tiers, span)
+    left_to_right = sorted(found, key=lambda tier: centres(found[tier].boxes)[:, 0].mean())
+    ids = [tier.id for tier in left_to_right]
+    if len(ids) < 2 or (sizes(_joined(list(found.values())).boxes) < 0.75 * size).all():
         return [unframed(ids)]  # two who sit close share one crop
     return [unframed([id]) for id in ids]
 
 
-def _joined(found: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def _joined(found: list[_Seen]) -> _Seen:
     """One box around everyone's faces, at the first person's times."""
-    times = found[0][0]
-    boxes = np.stack([found[0][1], *(interpolate(times, *own) for own in found[1:])])
-    return times, np.hstack([boxes[..., :2].min(0), boxes[..., 2:].max(0)])
+    times = found[0].times
+    boxes = np.stack([found[0].boxes, *(interpolate(times, *own) for own in found[1:])])
+    return _Seen(times, np.hstack([boxes[..., :2].min(0), boxes[..., 2:].max(0)]))
 
 
 def _milliseconds(time: float) -> float:

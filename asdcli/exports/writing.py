@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from asdcli.editing.options import ASPECT
+from asdcli.editing.options import ASPECT, MIN_HOLD
 from asdcli.errors import UsageError
 from asdcli.exports.options import FILES, FORMAT
 from asdcli.exports.tables import TURN_COLUMNS, json_text, turn_rows
@@ -26,9 +26,13 @@ def export(
     format: str = FORMAT,
     output: str | os.PathLike[str] | None = None,
     aspect: str = ASPECT,
+    min_hold: float = MIN_HOLD,
     turns: TurnOptions = TURNS,
 ) -> Path:
-    """Write a run for another tool, by default in its folder. `aspect` is otio's, for its cuts."""
+    """Write a run for another tool, by default in its folder.
+
+    `aspect` and `min_hold` shape otio's cuts, as they do those of `reframe`.
+    """
     format = format.lower()
     if format not in FILES:
         raise UsageError(f"There is no format '{format}'. Use one of: {', '.join(FILES)}.")
@@ -43,14 +47,20 @@ def export(
             write_vtt(run, scratch)
         elif format == "turns":
             write_csv(scratch, TURN_COLUMNS, turn_rows(load_timeline(run, turns)))
+        elif format == "otio":
+            _write_text(scratch, [_otio(load_timeline(run, turns), aspect, min_hold)])
         else:
-            # A path that is not valid UTF-8 must not stop the export.
-            with scratch.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-                file.writelines(_lines(load_timeline(run, turns), format, path.parent, aspect))
+            _write_text(scratch, _lines(load_timeline(run, turns), format, path.parent))
     return path
 
 
-def _lines(timeline: Timeline, format: str, folder: Path, aspect: str) -> Iterable[str]:
+def _write_text(path: Path, lines: Iterable[str]) -> None:
+    # A video's name may hold bytes that are not text.
+    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.writelines(lines)
+
+
+def _lines(timeline: Timeline, format: str, folder: Path) -> Iterable[str]:
     manifest = timeline.run.manifest
     named = ((start, end, tier.name) for start, end, tier in timeline.turns())
     if format == "rttm":
@@ -59,8 +69,6 @@ def _lines(timeline: Timeline, format: str, folder: Path, aspect: str) -> Iterab
         return vtt_lines((start, end, name, [name]) for start, end, name in named)
     if format == "json":
         return [json_text(timeline)]
-    if format == "otio":
-        return [_otio(timeline, aspect)]
     tiers = {tier.name: timeline.states(tier) for tier in timeline.tiers}
     if format == "textgrid":  # Praat cannot open a file without tiers
         return textgrid_lines(tiers or {"nobody": []}, manifest.span[1])
@@ -68,14 +76,14 @@ def _lines(timeline: Timeline, format: str, folder: Path, aspect: str) -> Iterab
     return [eaf_text(tiers, media, folder)]
 
 
-def _otio(timeline: Timeline, aspect: str) -> str:
+def _otio(timeline: Timeline, aspect: str, min_hold: float) -> str:
     from asdcli.editing.plan import describe
     from asdcli.editing.planning import find_plan
 
     run = timeline.run
     names = {tier.id: tier.name for tier in timeline.tiers}
     cuts = []
-    for view in find_plan(timeline, aspect).views:
+    for view in find_plan(timeline, aspect, min_hold).views:
         shown = " + ".join(names.get(id, id) for pane in view.panes for id in pane.people)
         details = {"aspect": aspect, "panes": list(map(describe, view.panes))}
         cuts.append(Cut(view.start, view.end, shown or "whole frame", details))

@@ -61,9 +61,9 @@ def _split(entries: list[Entry], parts: Sequence[str], tracks: Mapping[str, Trac
     else:
         groups = [list(dict.fromkeys(_track(tracks, part) for part in parts))]
     for group in groups:
-        new = Entry(next(unused_ids(entries)), None, group)
         if any(set(entry.tracks) == set(group) for entry in entries):
             continue  # a person already, who keeps their name
+        new = Entry(next(unused_ids(entries)), None, group)
         _check_apart(new, tracks)
         for entry in entries:
             entry.tracks = [id for id in entry.tracks if id not in group]
@@ -80,13 +80,17 @@ def _person(entries: list[Entry], who: str) -> Entry:
 def _track(tracks: Mapping[str, Track], name: str) -> str:
     found = [name] if name in tracks else [id for id in tracks if id.endswith(f":{name}")]
     if len(found) != 1:
-        raise UsageError(f"'{name}' is not one track. Run asd people and use a label of its sheet.")
+        raise UsageError(
+            f"'{name}' is not one track. Give --split track numbers from the sheet that asd people "
+            "draws, or one person."
+        )
     return found[0]
 
 
 def _check_apart(entry: Entry, tracks: Mapping[str, Track]) -> None:
     own = [tracks[id] for id in entry.tracks if id in tracks]
-    for a, b in np.argwhere(np.triu(together(own), 1)):
+    if len(clashes := np.argwhere(np.triu(together(own), 1))):
+        a, b = clashes[0]
         raise UsageError(
             f"Tracks {own[a].id} and {own[b].id} are on screen together, so they are two people. "
             "If one is with the wrong person, --split it off first."
