@@ -35,25 +35,34 @@ def save(path, *parts):
 
 def save_run(folder, *parts, given=False, start=0.0, end=None, **changes):
     rows = concatenate(parts)
-    stored = {
-        "created": "2026-01-01T00:00:00+00:00",
+    write_rows(folder / PREDICTIONS, rows)
+    fields = {
         "video_id": rows.video_ids[0] if len(rows) else "v",
+        "span": (start, end or 10.0),
+        "options": {"start": start, "end": end, "boxes": None},
+        "inputs": {"boxes": ""} if given else {},
+    }
+    return save_manifest(folder, **fields | changes)
+
+
+def save_manifest(folder, **changes):
+    """Make a run of the folder. Needs video_id, span and options."""
+    fields = {
+        "created": "2020-01-01T00:00:00+00:00",
         "source": str(folder.parent / "v.mp4"),
         "fingerprint": "",
         "width": 1000,
         "height": 500,
         "fps": 25.0,
-        "span": (start, end or 10.0),
         "frames": 250,
         "tracks": 0,
         "missing": [],
         "shots": [0.0],
-        "model": "bias",
+        "model": "given",
         "weights": None,
         "weights_sha256": "",
         "threshold": 0.5,
-        "options": {"start": start, "end": end, "boxes": None},
-        "inputs": {"boxes": ""} if given else {},
+        "inputs": {},
         "clock_offset": 0.0,
         "audio_offset": None,
         "audio_offset_applied": 0.0,
@@ -61,6 +70,5 @@ def save_run(folder, *parts, given=False, start=0.0, end=None, **changes):
         "device": "cpu",
         "timings": {},
     }
-    write_rows(folder / PREDICTIONS, rows)
-    (folder / MANIFEST).write_text(Manifest(**stored | changes).to_json())
+    (folder / MANIFEST).write_text(Manifest(**fields | changes).to_json())
     return Run.open(folder)

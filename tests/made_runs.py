@@ -4,6 +4,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from made_rows import save_manifest
 
 from asdcli.files import fingerprint, sha256
 from asdcli.formats.ava import write_rows
@@ -11,7 +12,7 @@ from asdcli.formats.tracks import to_rows
 from asdcli.media.video import probe
 from asdcli.people import write_people
 from asdcli.records import ScoredTrack
-from asdcli.runs import BODIES, MANIFEST, PREDICTIONS, Manifest, Run
+from asdcli.runs import BODIES, PREDICTIONS, Run
 from asdcli.turns.heard import write_voice
 
 
@@ -38,7 +39,6 @@ def make_run(out: Path, video: Path, tracks, groups=None, voice=(), **changes) -
     if voice is not None:
         write_voice(folder, voice)
     fields = {
-        "created": "2020-01-01T00:00:00+00:00",
         "video_id": "talk",
         "source": str(video),
         "fingerprint": fingerprint(video),
@@ -47,25 +47,10 @@ def make_run(out: Path, video: Path, tracks, groups=None, voice=(), **changes) -
         "fps": info.fps,
         "span": (0.0, info.duration),
         "frames": round(info.duration * info.fps),
-        "tracks": 0,
-        "missing": [],
-        "shots": [0.0],
-        "model": "given",
-        "weights": None,
-        "weights_sha256": "",
-        "threshold": 0.5,
         "options": {"audio": None, "audio_stream": None, "no_audio": False},
-        "inputs": {},
-        "clock_offset": 0.0,
-        "audio_offset": None,
-        "audio_offset_applied": 0.0,
-        "looks_dubbed": False,
-        "device": "cpu",
-        "timings": {},
         "files": {path.name: sha256(path) for path in folder.iterdir()},
     }
-    (folder / MANIFEST).write_text(Manifest(**fields | changes).to_json())
-    return Run.open(folder)
+    return save_manifest(folder, **fields | changes)
 
 
 def make_ramps(path: Path) -> Path:
