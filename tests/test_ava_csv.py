@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_rows import person, save, save_run
 
-from asdcli.errors import InputError, UsageError
+from asdcli.errors import InputError
 from asdcli.evaluation import evaluate
-from asdcli.exports.submission import write_ava_official, write_ava_talknet
+from asdcli.exports.writing import export
 from asdcli.formats.ava import COLUMNS, read_rows
 
 HEADER = ",".join(COLUMNS) + "\n"
@@ -77,6 +77,16 @@ def assert_is_body(rows):
 @pytest.mark.parametrize("form", FORMS)
 def test_saved_forms_read_alike(tmp_path, form, header):
     assert_is_body(read_rows(write(tmp_path / "a.csv", FORMS[form](header + BODY)), True))
+
+
+@pytest.mark.parametrize(
+    ("id", "encoding"), [("№1", "utf-8"), ("€", "utf-8"), ("Ã", "utf-8"), ("ÅÄÖ", "cp1252")]
+)
+@pytest.mark.parametrize("count", [1, 4, 700])
+def test_ids_that_look_like_no_language_keep_their_letters(tmp_path, id, encoding, count):
+    path = save(tmp_path / "a.csv", person(f"{id}:0", np.arange(count) / 25, video=id))
+    write(path, path.read_text(encoding="utf-8").encode(encoding))
+    assert set(read_rows(path).video_ids) == {id}
 
 
 def test_columns_go_by_name(tmp_path):
@@ -186,8 +196,5 @@ def test_submissions_label_every_row_as_speaking(tmp_path):
         "v,0.0,0.1,0.2,0.3,0.6,SPEAKING_AUDIBLE,a,0.25\n"
         "v,0.04,0.1,0.2,0.3,0.6,SPEAKING_AUDIBLE,a,0.75\n"
     )
-    for export, header in ((write_ava_official, ""), (write_ava_talknet, HEADER)):
-        export(run, tmp_path / "out.csv")
-        assert (tmp_path / "out.csv").read_text() == header + expected
-        with pytest.raises(UsageError, match="would be overwritten"):
-            export(run, run.folder / "predictions.csv")
+    for format, header in (("ava-official", ""), ("ava-talknet", HEADER)):
+        assert export(run, format=format).read_text() == header + expected
