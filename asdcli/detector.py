@@ -83,7 +83,10 @@ class Detector:
         reading, log, offset = analysis.reading, analysis.log, analysis.offset
         info, model, spec = reading.info, self._pipeline.model, self._pipeline.spec
         settings = job.settings()
+        # Given boxes are read with some context, which may lie outside the part asked for.
+        start = max(log.span[0], job.options.start)
         end = max([log.span[1] + 1 / info.fps, *(stop for _, stop in reading.missing)])
+        end = min(end, reading.end or end, job.options.end or end)
         return Manifest(
             created=datetime.now(UTC).isoformat(timespec="microseconds"),
             video_id=given.rows.video_ids[0] if given else info.id,
@@ -92,7 +95,7 @@ class Detector:
             width=info.width,
             height=info.height,
             fps=info.fps,
-            span=(log.span[0], min(end, reading.end or end)),
+            span=(start, end),
             frames=log.frames,
             tracks=len({entity_of(track.id) for track in analysis.tracks}),
             missing=reading.missing,

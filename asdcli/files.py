@@ -17,6 +17,9 @@ def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block succeeds. Never one of `inputs`."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give a file name for the output.")
+    # /dev/stdout can lead to an ordinary file, but it is the link that would be replaced.
+    if path.exists() and (not path.is_file() or path.parent.resolve() == Path("/dev")):
+        raise UsageError(f"{path} is not an ordinary file. Give a file name for the output.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise UsageError(f"{path} is an input and would be overwritten. Choose another output.")
     scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")

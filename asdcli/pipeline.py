@@ -17,6 +17,7 @@ from asdcli.models import checkpoints
 from asdcli.offset import Offset, OffsetEvidence
 from asdcli.options import DetectorOptions
 from asdcli.people.looks import Looks
+from asdcli.people.network import Embedder
 from asdcli.records import Progress, ScoredTrack, Span, Track
 from asdcli.scoring import Decide, Scorer
 from asdcli.streaming import Reading, stream_crops
@@ -72,6 +73,7 @@ class Pipeline:
             self.model.network.for_inference(self.device, devices.precision(self.device))
             self._finder: FaceFinder = Mtcnn(self.device) if options.faces == "mtcnn" else Yunet()
             self._bodies = body_stage(options.bodies, self.device)
+            self._embedder = Embedder(device=self.device)
         self.spec = self.model.network.spec
         self._tracking_thread = devices.lasting_thread(self.device)
 
@@ -116,7 +118,7 @@ class Pipeline:
     def _watch(
         self, reading: Reading, given: list[Track] | None, progress: Progress | None, meter: Meter
     ) -> Iterator[_Seen]:
-        info, looks = reading.info, Looks(self.device)
+        info, looks = reading.info, Looks(self._embedder)
         total = (min(reading.end or info.duration, info.duration) - reading.start) * info.fps
         log = SceneLog(self._finder, looks.observe, lambda n: progress and progress(n, total))
         tracker = Tracker(info, self._finder, self.options.min_face)

@@ -110,6 +110,8 @@ def test_start_and_end_keep_the_sources_clock(detector, sample_run, tmp_path):
     part = detector.detect(SAMPLE, out=tmp_path, start=4.2, end=9)
     assert (part.rows().times.min(), part.rows().times.max()) == (4.2, 8.96)
     assert agreement(part, sample_run) > 0.9
+    given = detector.detect(SAMPLE, out=tmp_path, start=4.2, end=9, boxes=SAMPLE_LABELS)
+    assert given.manifest.span == pytest.approx((4.2, 9))
     with pytest.raises(InputError, match="past its end"):
         detector.detect(SAMPLE, out=tmp_path, start=99)
 
@@ -172,6 +174,20 @@ def test_late_sound_is_measured_and_allowed_for(detector, sample_run, tmp_path):
     assert agreement(sample_run, run) > 0.9
 
 
+def test_late_sound_costs_a_second_decoding_only_if_the_crops_were_not_kept(
+    detector, tmp_path, monkeypatch
+):
+    video, runs, passes = resave(SAMPLE, tmp_path / "late", Form(delay=0.32), 480), [], []
+    for room in (1 << 30, 0):
+        monkeypatch.setattr("asdcli.pipeline._KEPT_BYTES", room)
+        counts = []
+        run = detector.detect(video, out=tmp_path, progress=lambda n, _, c=counts: c.append(n))
+        runs.append((run.manifest.audio_offset_applied, run.rows().scores.tolist()))
+        passes.append(counts.count(counts[0]))
+    assert runs[0] == runs[1]
+    assert passes[0] == 1 < passes[1]
+
+
 def test_dubbing_is_noticed_and_can_be_ignored(detector, sample_run, tmp_path):
     other = np.roll(sound_of(SAMPLE, 16000), 56000)
     video = save(tmp_path / "dubbed", pictures_of(SAMPLE, 480), other)
@@ -205,6 +221,14 @@ def test_a_changed_overlay_or_report_is_not_replaced(detector, short, tmp_path, 
     with pytest.raises(InputError, match="changes that asd did not make"):
         make(run)
     assert path.read_text() == "mine"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_a_pipe_is_not_replaced_by_an_output(sample_run, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(UsageError, match="not an ordinary file"):
+        asdcli.export(sample_run, output=pipe)
+    assert pipe.is_fifo()
 
 
 def test_an_earlier_run_that_is_an_input_is_kept(detector, short, tmp_path):

@@ -1,30 +1,134 @@
-"""The paths that only a GPU takes, as far as they can be checked without one."""
+"""The paths that only a GPU takes, as far as a CPU can rehearse them."""
 
-from types import SimpleNamespace
+import threading
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from conftest import SAMPLE
 from forms import agreement
+from torch.nn import functional as F
 
-from asdcli import Detector, devices
+from asdcli import Detector, ModelError, devices, geometry
+from asdcli.batching import in_batches
 from asdcli.features.audio import audio_features
+from asdcli.media import hardware
+from asdcli.media.decoding import timed
+from asdcli.media.video import probe, read_frames
 from asdcli.models import checkpoints
+from asdcli.tracking.body_regressor import BodyRegressor
+
+
+def act_as_gpu(monkeypatch):
+    """The CPU takes a GPU's precision, batch sizes and threads."""
+    monkeypatch.setattr(devices, "is_gpu", lambda device: True)
 
 
 @pytest.mark.parametrize("count", [1, 32, 33, 600])
-def test_padded_batches_have_two_sizes_and_the_same_results(count, monkeypatch):
-    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, device: tensor)
-    sizes, first, second = set(), np.arange(count), np.arange(count) * 10
+@pytest.mark.parametrize(("room", "sizes"), [(256, {32, 256}), (20, {16})])
+def test_batches_are_padded_and_halved_until_they_fit(monkeypatch, count, room, sizes):
+    act_as_gpu(monkeypatch)
+    seen, first, second = set(), np.arange(count), np.arange(count) * 10
 
     def network(a, b):
-        sizes.add(len(a))
+        if len(a) > room:
+            raise torch.OutOfMemoryError
+        seen.add(len(a))
         return a + b
 
-    result = devices.in_batches(network, SimpleNamespace(type="cuda"), first, second)
-    assert list(result) == list(first + second)
-    assert sizes <= {32, 256}
+    assert list(in_batches(network, torch.device("cpu"), first, second)) == list(first + second)
+    assert seen <= sizes
+
+
+def test_a_device_with_no_room_at_all_is_a_clear_error(detector, tmp_path, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(BodyRegressor, "__call__", full)
+    with pytest.raises(ModelError, match=r"out of memory on .*sample\.mp4"):
+        detector.detect(SAMPLE, out=tmp_path)
+
+
+def test_a_gpus_way_gives_the_cpus_answers_with_few_waits(detector, tmp_path, monkeypatch):
+    usual = detector.detect(SAMPLE, out=tmp_path / "cpu", end=3)
+    given = {"boxes": usual.folder / "predictions.csv", "body_boxes": usual.folder / "bodies.csv"}
+    scores = detector.detect(SAMPLE, out=tmp_path / "given", **given).rows().scores
+
+    waits, batches, fetch, convolve = [], defaultdict(set), torch.Tensor.cpu, F.conv2d
+
+    def noted(pictures, *settings, **named):
+        if pictures.dtype == torch.float16:
+            batches[threading.current_thread()].add(len(pictures))
+        return convolve(pictures, *settings, **named)
+
+    act_as_gpu(monkeypatch)
+    monkeypatch.setattr(F, "conv2d", noted)
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: waits.append(1) or fetch(tensor))
+    rehearsal = Detector(device="cpu")
+    run = rehearsal.detect(SAMPLE, out=tmp_path / "gpu", end=3)
+    assert 0 < len(waits) < run.manifest.frames
+    overlaps = geometry.iou(run.rows().boxes, usual.rows().boxes)
+    assert overlaps.min() > 0.8  # rounding can change which frames get a new look
+    assert np.median(overlaps) > 0.95
+    assert agreement(usual, run) > 0.97
+    again = rehearsal.detect(SAMPLE, out=tmp_path / "given", **given)
+    np.testing.assert_allclose(again.rows().scores, scores, atol=0.02)
+    # One thread tracked both videos: whole pictures alone, and crops in padded batches.
+    assert batches.pop(threading.current_thread())
+    (tracking,) = batches.values()
+    assert {1, 32} <= tracking <= {1, 32, 256}
+
+
+def planes(frames):
+    return [(f.time, hash(f.y.tobytes() + f.u.tobytes() + f.v.tobytes())) for f in frames]
+
+
+@pytest.fixture
+def long(monkeypatch):
+    """The sample, taken to be worth a GPU's decoder."""
+    monkeypatch.setattr(hardware, "_SHORTEST", 0)
+    return probe(SAMPLE)
+
+
+def test_a_gpus_decoder_or_the_lack_of_one_changes_no_picture(long):
+    missing = []
+    assert hardware.is_worthwhile(long, 2, threads=1)
+    frames = read_frames(long, 1, 3, threads=1, gpu=0, missing=missing)
+    assert planes(frames) == planes(read_frames(long, 1, 3))
+    assert missing == []
+
+
+@pytest.mark.parametrize("sound_for", [0, 1, 40, 999])
+@pytest.mark.parametrize("trouble", ["loss", "error"])
+def test_software_takes_over_where_a_decoder_fails(long, monkeypatch, sound_for, trouble):
+    used = []
+
+    def decoder(info, start, threads, accelerator=None):
+        used.append(accelerator is not None)
+        for number, (time, picture) in enumerate(timed(info, start, threads)):
+            if not accelerator:
+                yield time, picture
+            elif number < sound_for:
+                yield time, picture.reformat(format="nv12")  # as GPUs deliver it
+            elif trouble == "loss":
+                yield time, None
+            else:
+                raise RuntimeError
+
+    monkeypatch.setattr(hardware, "timed", decoder)
+    missing = []
+    frames = read_frames(long, 11, threads=1, gpu=0, missing=missing)
+    assert planes(frames) == planes(read_frames(long, 11))
+    assert (used, missing) == ([True] if sound_for == 999 else [True, False], [])
+
+
+def test_software_decodes_short_videos_and_wherever_cores_suffice():
+    full_hd = replace(probe(SAMPLE), width=1920, height=1080)
+    assert hardware.is_worthwhile(full_hd, 60, threads=4)
+    assert not hardware.is_worthwhile(full_hd, 10, threads=4)
+    assert not hardware.is_worthwhile(full_hd, 60, threads=8)
 
 
 @pytest.mark.parametrize("model", ["bias", "flow", "lr-asd"])

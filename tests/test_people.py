@@ -70,9 +70,10 @@ def test_a_track_in_anothers_gap_is_not_on_screen_with_it():
 
 def test_looks_link_a_person_across_framings_but_never_with_a_double():
     from asdcli.people.looks import Looks
+    from asdcli.people.network import Embedder
 
     frames = list(read_frames(probe(SAMPLE), 0, 8, threads=1))[::40]
-    looks, tracks = Looks("cpu"), []
+    looks, tracks = Looks(Embedder()), []
     shots = [[LEFT], [RIGHT], [LEFT], [RIGHT, RIGHT]]
     for number, (frame, faces) in enumerate(zip(frames, shots, strict=False)):
         if number == 2:  # from further off, darker and mirrored

@@ -1,15 +1,12 @@
 """What each track looks like, gathered from a few of its frames."""
 
 from collections import Counter
-from functools import cache
 
 import numpy as np
-import torch
 
 from asdcli.media.frame import Frame
-from asdcli.models.store import bundled
 from asdcli.people.clothes import colours
-from asdcli.people.network import HEIGHT, WEIGHTS, WIDTH, Embedder, portrait_box
+from asdcli.people.network import HEIGHT, WIDTH, Embedder, portrait_box
 
 _BATCH = 24  # pictures embedded at once, at a fifth of the cost of one at a time
 _CLOTHES = 1.4  # the length of their part of a vector, to the network's 1
@@ -18,8 +15,8 @@ _CLOTHES = 1.4  # the length of their part of a vector, to the network's 1
 class Looks:
     """One video's. Each track keeps only the sum of its vectors."""
 
-    def __init__(self, device: torch.device | str = "cpu") -> None:
-        self._embed = _embedder(device)
+    def __init__(self, embed: Embedder) -> None:
+        self._embed = embed
         self._calls = Counter[str]()
         self._waiting: list[tuple[str, np.ndarray]] = []
         self._sums: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -52,8 +49,3 @@ class Looks:
 
 def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / max(float(np.linalg.norm(vector)), 1e-9)
-
-
-@cache
-def _embedder(device: torch.device | str) -> Embedder:
-    return Embedder(bundled(WEIGHTS), device)

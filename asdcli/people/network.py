@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from asdcli.batching import in_batches
 from asdcli.devices import tracking_precision
 from asdcli.geometry import around, centres, sizes
+from asdcli.models.store import bundled
 
 WEIGHTS = "looks.safetensors"
 WIDTH, HEIGHT = 80, 112
@@ -35,10 +36,11 @@ def normalise(pictures: Tensor) -> Tensor:
 class Embedder:
     """MobileNetV3-Small with its norms folded in. timm, which trains it, is too slow to import."""
 
-    def __init__(self, path: Path, device: torch.device | str = "cpu") -> None:
+    def __init__(self, path: Path | None = None, device: torch.device | str = "cpu") -> None:
         self._device = torch.device(device)
         self._precision = tracking_precision(self._device)
-        self._weights = {k: v.to(device, self._precision) for k, v in load_file(path).items()}
+        stored = load_file(path or bundled(WEIGHTS))
+        self._weights = {key: tensor.to(device, self._precision) for key, tensor in stored.items()}
         self._blocks = sorted({k.rsplit(".", 2)[0] for k in self._weights if k[0].isdigit()})
 
     @torch.inference_mode()
