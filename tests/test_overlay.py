@@ -14,8 +14,10 @@ from asdcli.overlay import lettering
 from asdcli.overlay.canvas import Canvas, Rect
 from asdcli.overlay.cast import Cast, shown_name
 from asdcli.overlay.heat import Feed, Sample, coloured, draw_heat, enlarge, steady
+from asdcli.overlay.layout import Layout, mouth_of
 from asdcli.overlay.marks import Marks
 from asdcli.overlay.motion import Motion
+from asdcli.overlay.painter import Painter
 from asdcli.overlay.strip import Strip
 from asdcli.people import Person
 from asdcli.runs import Run
@@ -121,7 +123,7 @@ def test_tags_stay_in_view_and_apart():
     faces = [(0, 0, 20, 20), (10, 4, 30, 24), (300, 160, 340, 200), (310, 150, 330, 170)]
     people = [Person(f"P{n}", "W" * 200, [track(str(n), f, 0.9)]) for n, f in enumerate(faces)]
     covered, canvas = [], Canvas(blank(), (320, 180))
-    marks = Marks(canvas, 180)
+    marks = Marks(canvas, 180, [Rect(*face) for face in faces], {})
     for figure in Cast(people, 25).at(0):
         before = canvas.planes[0].copy()
         marks.tag(figure, canvas.place(figure.face))
@@ -130,6 +132,49 @@ def test_tags_stay_in_view_and_apart():
         assert (canvas.planes[0] == before).all()
     assert np.ptp([mask.sum() for mask in covered]) < 0.05 * covered[0].sum()
     assert np.sum(covered, axis=0).max() == 1
+
+
+def gates_feed(people):
+    gates = np.array([0.4, 0.4, 0.2])
+    return Feed(iter([Sample(p.tracks[0].id, 0, {}, {}, gates)] for p in people))
+
+
+def test_in_a_crowd_every_face_stays_visible():
+    """The lowest row is behind the strip, and there is no room for everyone's panels."""
+    faces = [(x, y, x + 40, y + 40) for x in range(20, 600, 100) for y in (30, 130, 230, 314)]
+    people = [Person(f"P{n}", f"P{n}", [track(str(n), f, 0.9)]) for n, f in enumerate(faces)]
+    size = 640, 360
+    strip = Strip(people, (0, 2), size)
+    painter = Painter(size, Cast(people, 25), strip, gates_feed(people), Motion([]))
+    y = painter.paint(blank(*size))[0]
+    assert [f for f in faces if (y[f[1] : f[3], f[0] : f[2]] != GREY).any()] == []
+
+
+def test_a_panel_takes_a_free_side_or_none():
+    face, under = Rect(100, 20, 140, 60), Rect(100, 80, 140, 120)
+    layout = Layout(Rect(0, 0, 220, 130), 130, 4, [face, under])
+    found = [layout.panel(face, 70, 50, ("below", "right")) for _ in range(3)]
+    assert found[:2] == [("right", (144, top, 214, top + 50)) for top in (20, 72)]
+    assert found[2] is None
+
+
+def test_a_face_that_fills_the_picture_keeps_its_panel_and_its_mouth():
+    face = Rect(20, 10, 204, 214)
+    _, spot = Layout(Rect(0, 0, 224, 224), 196, 4, [face]).panel(face, 100, 40, ("below", "right"))
+    assert not spot.overlaps(mouth_of(face))
+
+
+def test_a_panel_does_not_hop_back_when_a_neighbour_leaves():
+    stays, leaves = track("a", LEFT, 0.9), track("b", (40, 130, 80, 170), 0.1, STEADY[:2])
+    people = [Person("P1", "P1", [stays]), Person("P2", "P2", [leaves])]
+    painter = Painter((320, 180), Cast(people, 25), feed=gates_feed(people[:1]))
+    for time in (0, 0.2):
+        assert np.median(painter.paint(blank(time=time))[0][54:86, 126:200]) < 60
+
+
+def test_silent_people_do_not_fill_the_strip():
+    people = [Person(f"P{n}", f"P{n}", [track(str(n), LEFT, 0.9 * (n > 8))]) for n in range(10)]
+    assert Strip(people, (0, 2), (1280, 720)).turn_to(0) > 600
 
 
 def test_the_strip_turns_pages_and_a_crowd_does_not_fill_the_picture():

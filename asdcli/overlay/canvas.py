@@ -1,6 +1,7 @@
 """Drawing straight onto YUV 4:2:0 planes, so that untouched pixels are never converted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -31,6 +32,10 @@ class Rect(NamedTuple):
     right: int
     bottom: int
 
+    @classmethod
+    def at(cls, left: int, top: int, width: int, height: int) -> "Rect":
+        return cls(left, top, left + width, top + height)
+
     @property
     def width(self) -> int:
         return self.right - self.left
@@ -41,6 +46,16 @@ class Rect(NamedTuple):
 
     def grown(self, by: int) -> "Rect":
         return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
+
+    def moved_into(self, other: "Rect") -> "Rect":
+        """Shifted as little as possible. If it is too large, it keeps its top left in `other`."""
+        left = max(min(self.left, other.right - self.width), other.left)
+        top = max(min(self.top, other.bottom - self.height), other.top)
+        return Rect.at(left, top, self.width, self.height)
+
+    def overlaps(self, other: "Rect") -> bool:
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
 
     def within(self, other: "Rect") -> "Rect | None":
         """The part that both cover."""
@@ -123,7 +138,7 @@ class Canvas:
     def blend(self, sprite: Sprite, left: int, top: int) -> None:
         left, top = even(left), even(top)
         height, width = sprite.keep[0].shape
-        if not (shown := Rect(left, top, left + width, top + height).within(self.bounds)):
+        if not (shown := Rect.at(left, top, width, height).within(self.bounds)):
             return
         part = Rect(shown.left - left, shown.top - top, shown.right - left, shown.bottom - top)
         layers = self._views(shown), _views(sprite.keep, part), _views(sprite.add, part)
@@ -138,6 +153,14 @@ class Canvas:
         if shown := rect.within(self.bounds):
             for view, clean in zip(self._views(shown), _views(self._clean, shown), strict=True):
                 view[:] = clean
+
+    @contextmanager
+    def sparing(self, rects: Iterable[Rect]) -> Iterator[None]:
+        """What is drawn in this block leaves `rects` as they are."""
+        kept = [(view, view.copy()) for rect in rects for view in self._views(rect)]
+        yield
+        for view, before in kept:
+            view[:] = before
 
     def _views(self, rect: Rect) -> list[np.ndarray]:
         shown = rect.within(self.bounds)

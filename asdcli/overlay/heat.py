@@ -11,11 +11,11 @@ import numpy as np
 
 from asdcli.models.catalog import MODELS
 from asdcli.overlay.canvas import Canvas, Sprite
-from asdcli.overlay.marks import STREAMS
 
 if TYPE_CHECKING:
     from asdcli.insight import Insight
 
+STREAMS = ("audio", "face", "body")
 HEATMAPS = {"body": "body_heatmap", "face": "face_heatmap"}  # the face is drawn last
 
 _BLUR = 0.12  # seconds over which maps and gates are averaged

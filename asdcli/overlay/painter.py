@@ -1,7 +1,7 @@
 """One frame's overlay, layer by layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from asdcli.media.frame import Frame
 from asdcli.overlay.canvas import Canvas
 from asdcli.overlay.cast import Cast
 from asdcli.overlay.heat import Feed, draw_heat
+from asdcli.overlay.layout import mouth_of
 from asdcli.overlay.marks import Marks
 from asdcli.overlay.motion import Motion
 from asdcli.overlay.strip import Strip
@@ -25,27 +26,33 @@ class Painter:
     feed: Feed | None = None
     motion: Motion | None = None
     captions: Sequence[TurnCaption] = ()
+    _sides: dict[tuple[str, str], str] = field(default_factory=dict, init=False)
 
     def paint(self, frame: Frame) -> list[np.ndarray]:
         canvas, time = Canvas(frame, self.size), frame.time
         faces = {f: rect for f in self.cast.at(time) if (rect := canvas.place(f.face))}
         samples = {f: s for f in faces if self.feed and (s := self.feed.at(f.track, time))}
-        draw_heat(canvas, list(samples.values()))
-        marks = Marks(canvas, self.strip.turn_to(time) if self.strip else self.size[1])
-        for figure in faces:
-            marks.boxes(figure)
-        for figure, face in faces.items():
-            marks.tag(figure, face)
+        said = {c.person.id: c.texts for c in self.captions if c.start <= time < c.end}
+        floor = self.strip.turn_to(time) if self.strip else self.size[1]
+        marks = Marks(canvas, floor, faces.values(), self._sides)
         if self.motion:
             self.motion.advance(frame)
-            for figure, face in faces.items():
-                marks.inset(figure, face, self.motion.picture(figure.face))
-        for figure, sample in samples.items():
-            if sample.importance is not None:
-                marks.importance(figure, faces[figure], sample.importance)
-        said = {c.person.id: c.texts for c in self.captions if c.start <= time < c.end}
-        for figure, face in faces.items():
-            marks.caption(face, said.get(figure.person.id, ()))
+
+        draw_heat(canvas, list(samples.values()))
+        for figure in faces:
+            marks.body_box(figure)
         if self.strip:
-            self.strip.draw(canvas, time)
+            with canvas.sparing(face for face in faces.values() if mouth_of(face).bottom > floor):
+                self.strip.draw(canvas, time)
+        for figure, face in faces.items():
+            marks.face_box(figure, face)
+        for figure, face in faces.items():
+            marks.tag(figure, face)
+        # Room may run out, so speakers choose first.
+        for figure, face in sorted(faces.items(), key=lambda pair: not pair[0].speaking):
+            if self.motion:
+                marks.flow(figure, face, self.motion)
+            if figure in samples and (gates := samples[figure].importance) is not None:
+                marks.importance(figure, face, gates)
+            marks.caption(figure, face, said.get(figure.person.id, ()))
         return canvas.planes

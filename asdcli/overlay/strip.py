@@ -19,6 +19,7 @@ from asdcli.turns.finding import find_visible
 
 _PAGE = 60  # seconds at most; beyond this, short turns would be thinner than a pixel
 _SHARE = 0.3  # of the picture's height, at most
+_LANES = 5  # beyond which only those who speak get one
 
 
 def clock(seconds: float) -> str:
@@ -58,50 +59,67 @@ class Strip:
             self._compose((start, start + self._length))
         return self._lanes.top
 
-    def _compose(self, page: Span) -> None:
-        (width, height), text, row, gap = self._size, self._text, self._row, self._gap
-        turns = {
-            index: spans.intersect(self._turns[index], [page])
+    def _choose(self, page: Span) -> tuple[list[int], int]:
+        """The people who get a lane, and how many more are in view."""
+        spoken = {
+            index: spans.total(spans.intersect(self._turns[index], [page]))
             for index, visible in enumerate(self._visible)
             if len(spans.intersect(visible, [page]))
         }
-        room = int((_SHARE * height - gap) / row) - 1
-        if not turns or room < 1 or width < 12 * text:
+        room = max(int((_SHARE * self._size[1] - self._gap) / self._row) - 1, 0)
+        wanted = max(sum(seconds > 0 for seconds in spoken.values()), _LANES)
+        shown = sorted(spoken, key=lambda index: -spoken[index])[: min(wanted, room)]
+        return sorted(shown), len(spoken) - len(shown)
+
+    def _compose(self, page: Span) -> None:
+        (width, height), text, row, gap = self._size, self._text, self._row, self._gap
+        shown, others = self._choose(page)
+        if not shown or width < 12 * text:
             self._sprite, self._lanes = None, Rect(0, height, width, height)
             return
-        shown = sorted(sorted(turns, key=lambda index: -spans.total(turns[index]))[:room])
         longest = min(8 * text, width // 4)
         names = [shorten(shown_name(self._people[index]), text, longest) for index in shown]
-        more = f"+{len(turns) - len(shown)}" if len(turns) > len(shown) else ""
+        more = f"+{others}" if others else ""
         left = even(max(text_width(name, text) for name in [*names, more])) + 2 * gap
         right, bottom = width - gap, len(shown) * row + gap // 4 * 2
-        image = Image.new("RGBA", (width, bottom + row), (*INK, round(255 * PANEL)))
-        draw = ImageDraw.Draw(image)
-
-        def write(words: str, colour: Colour, x: int, y: int) -> None:
-            image.paste((*colour, 255), (x, y), Image.fromarray(letter(words, text)))
-
-        def bars(times: np.ndarray, middle: int, thickness: int, colour: Colour) -> None:
-            for x1, x2 in np.interp(times, page, (left, right)).round().tolist():
-                top = middle - thickness // 2
-                draw.rectangle((x1, top, max(x2 - 1, x1), top + thickness - 1), colour)
-
+        chart = _Chart((width, bottom + row), page, (left, right), text)
         for lane, (index, name) in enumerate(zip(shown, names, strict=True)):
             top, colour = bottom - (len(shown) - lane) * row, person_colour(index)
-            write(name, colour, gap, top)
-            visible = spans.intersect(self._visible[index], [page])
-            bars(visible, top + row // 2, max(text // 10, 1), GREY)
-            bars(turns[index], top + row // 2, even(0.66 * row), colour)
-        write(more, GREY, gap, bottom)
-        steps = (1, 2, 5, 10, 15, 30, 60)
-        step = next((s for s in steps if s * (right - left) / self._length > 7 * text), _PAGE)
-        for second in range(math.ceil(page[0] / step) * step, math.ceil(page[1]), step):
-            x = round(np.interp(second, page, (left, right)))
-            if x + gap + text_width(clock(second), text) < width:
-                draw.rectangle((x, bottom + row // 4, x + text // 20, bottom + row), GREY)
-                write(clock(second), GREY, x + gap // 2 + 1, bottom - 1)
-        top = height - image.height
-        self._sprite, self._lanes = (
-            Sprite.of(np.asarray(image)),
-            Rect(left, top, right, top + bottom),
-        )
+            chart.write(name, colour, gap, top)
+            chart.bars(self._visible[index], top + row // 2, max(text // 10, 1), GREY)
+            chart.bars(self._turns[index], top + row // 2, even(0.66 * row), colour)
+        chart.write(more, GREY, gap, bottom)
+        chart.axis(bottom, gap)
+        top = height - chart.image.height
+        self._sprite = Sprite.of(np.asarray(chart.image))
+        self._lanes = Rect(left, top, right, top + bottom)
+
+
+class _Chart:
+    """A dark picture on which the times of `page` run between two `columns`."""
+
+    def __init__(
+        self, size: tuple[int, int], page: Span, columns: tuple[int, int], text: int
+    ) -> None:
+        self.image = Image.new("RGBA", size, (*INK, round(255 * PANEL)))
+        self._draw = ImageDraw.Draw(self.image)
+        self._page, self._columns, self._text = page, columns, text
+
+    def write(self, words: str, colour: Colour, left: int, top: int) -> None:
+        self.image.paste((*colour, 255), (left, top), Image.fromarray(letter(words, self._text)))
+
+    def bars(self, times: np.ndarray, middle: int, thickness: int, colour: Colour) -> None:
+        top, times = middle - thickness // 2, spans.intersect(times, [self._page])
+        for x1, x2 in np.interp(times, self._page, self._columns).round().tolist():
+            self._draw.rectangle((x1, top, max(x2 - 1, x1), top + thickness - 1), colour)
+
+    def axis(self, top: int, gap: int) -> None:
+        """Round times, from the row `top` down, as close as they stay legible."""
+        (start, end), (left, right), text = self._page, self._columns, self._text
+        shortest = 7 * text * (end - start) / (right - left)
+        step = next((step for step in (1, 2, 5, 10, 15, 30) if step > shortest), _PAGE)
+        for second in range(math.ceil(start / step) * step, math.ceil(end), step):
+            x = round(np.interp(second, self._page, self._columns))
+            if x + gap + text_width(clock(second), text) < self.image.width:
+                self._draw.rectangle((x, top + text // 3, x + text // 20, self.image.height), GREY)
+                self.write(clock(second), GREY, x + gap // 2 + 1, top - 1)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from asdcli import spans
-from asdcli.overlay.heat import Sample, steady
-from asdcli.overlay.marks import STREAMS
+from asdcli.overlay.heat import STREAMS, Sample, steady
 from asdcli.people import Person
 from asdcli.records import ScoredTrack
 
