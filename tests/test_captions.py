@@ -16,6 +16,7 @@ from asdcli.captions.coco import read_coco
 from asdcli.captions.store import Caption, read_captions, write_captions
 from asdcli.captions.wording import ACTIONS, action_of, main_and_other, neutral
 from asdcli.media.video import probe, read_frames
+from asdcli.outputs import is_edited
 
 FACES = (180, 90, 310, 260), (640, 100, 810, 300)
 TIMES = np.arange(75) / 25
@@ -30,6 +31,8 @@ NEUTRAL = "A person is talking.", "A person has their arms crossed."
         ("Woman with a phone next to her", "Person with a phone next to them"),
         ("two men and a little girl  in her\nroom", "two people and a little person in their room"),
         ("a female tennis player and a male smiling", "a tennis player and a person smiling"),
+        ("A female athlete and a male umpire", "An athlete and an umpire"),
+        ("two sisters and a grandmother", "two people and a person"),
         ("a businessman as he waves", "a person as the person waves"),
         ("the manager shelves this human's mango", "the manager shelves this human's mango"),
     ],
@@ -120,6 +123,16 @@ def test_webvtt_follows_names_and_corrections_and_keeps_text_as_text(tmp_path):
         "WEBVTT\n\n00:00:01.000 --> 00:00:02.000\n"
         "<v R&amp;D &lt;i&gt;>R&amp;D &lt;i&gt;: x --&gt; &lt;b&gt; y\nother\n"
     )
+
+
+def test_a_hand_written_caption_needs_no_other_and_names_what_it_lacks(tmp_path):
+    run = make_run(make_video(tmp_path / "a.mp4"), tmp_path / "run", [])
+    path = run.folder / "captions.json"
+    path.write_text('{"model": "me", "captions": [{"track": "a", "time": 1, "main": "waves"}]}')
+    assert read_captions(run) == ("me", [Caption("a", 1, "waves", None)])
+    path.write_text(path.read_text().replace("time", "when"))
+    with pytest.raises(InputError, match=r"'time' is missing\. Correct it"):
+        read_captions(run)
 
 
 def test_a_missing_extra_is_named_before_rendering(tmp_path, monkeypatch):
@@ -213,6 +226,21 @@ def test_each_turn_gets_its_speakers_caption_once(tuned, tmp_path):
     set_tracks(run, [tracks[0], track("b", FACES[1], 0.1, TIMES, speaking=left < 0.5)])
     render(run, captions=True)
     assert [c.main for c in read_captions(run)[1]] == ["Kept.", NEUTRAL[1], "Kept."]
+
+    # The edits are still the user's, and outlast a turn that goes away.
+    assert is_edited(run, path)
+    set_tracks(run, [track("a", FACES[0], 0.1, TIMES)])
+    Captioner(tuned.folder, "cpu").caption(run)
+    assert path.read_text().count("Kept.") == 2
+
+
+def test_another_model_never_replaces_edited_captions(tuned, tmp_path):
+    run = make_run(SAMPLE, tmp_path / "run", [track("a", FACES[0], 0.9, TIMES)], end=3)
+    path = write_captions(run, "earlier", [Caption("a", 1, "theirs", None)])
+    path.write_text(path.read_text().replace("theirs", "mine"))
+    with pytest.raises(InputError, match="has your changes"):
+        render(run, captions=True, caption_model=tuned.folder)
+    assert read_captions(run)[1][0].main == "mine"
 
 
 def test_an_incomplete_model_never_runs(tuned, tmp_path):

@@ -19,9 +19,10 @@ from asdcli.captions.store import (
 from asdcli.captions.wording import main_and_other
 from asdcli.errors import InputError
 from asdcli.media.video import read_frames
+from asdcli.outputs import is_edited
 from asdcli.people import Person, load_people
 from asdcli.records import Progress, VideoInfo
-from asdcli.runs import Run
+from asdcli.runs import CAPTIONS, Run
 from asdcli.turns import Turn
 
 BATCH = 8
@@ -49,8 +50,14 @@ class Captioner:
     def caption(self, run: Run, progress: Progress | None = None) -> Path:
         """Store a caption for each turn that has none from this model. Returns the file."""
         info, (model, stored) = run.video(), read_captions(run)
-        turns = list(match_turns(load_people(run), stored if model == self.model else []))
-        captions = [caption for *_, caption in turns if caption]
+        if model != self.model and is_edited(run, run.folder / CAPTIONS):
+            raise InputError(
+                f"{run.folder / CAPTIONS} has your changes, which {self.model} would replace. "
+                "Move it, or leave out --caption-model."
+            )
+        # Those of turns that a correction removed are kept too, in case it is undone.
+        captions = stored if model == self.model else []
+        turns = match_turns(load_people(run), captions)
         moments = [_middle(person, turn) for person, turn, caption in turns if not caption]
         moments.sort(key=lambda moment: moment.time)
         for first in range(0, len(moments), BATCH):

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from asdcli.errors import InputError
 from asdcli.files import whole_file
+from asdcli.outputs import is_edited
 from asdcli.people import Person
 from asdcli.runs import CAPTIONS, Run
 from asdcli.turns import Turn, find_turns
@@ -45,27 +47,32 @@ def read_captions(run: Run) -> tuple[str | None, list[Caption]]:
         return None, []
     try:
         stored = json.loads(path.read_bytes())
-        return str(stored["model"]), [
-            Caption(
-                str(c["track"]), float(c["time"]), str(c["main"]), c["other"] and str(c["other"])
-            )
-            for c in stored["captions"]
-        ]
+        return str(stored["model"]), list(map(_caption, stored["captions"]))
     except (OSError, ValueError, TypeError, KeyError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{path} cannot be read as captions ({error}). Delete it and run asd render --captions."
+            f"{path} cannot be read as captions: {cause}. "
+            "Correct it, or delete it and run asd render --captions."
         ) from error
 
 
+def _caption(stored: dict[str, Any]) -> Caption:
+    track, time, main = str(stored["track"]), float(stored["time"]), str(stored["main"])
+    return Caption(track, time, main, str(stored["other"]) if stored.get("other") else None)
+
+
 def write_captions(run: Run, model: str, captions: Iterable[Caption]) -> Path:
+    """A file that the user edited stays theirs, so that detecting again sets it aside."""
     path = run.folder / CAPTIONS
+    edited = is_edited(run, path)
     stored = {
         "model": model,
         "captions": [asdict(c) for c in sorted(captions, key=lambda c: c.time)],
     }
     with whole_file(path) as scratch:
         scratch.write_text(json.dumps(stored, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    run.record(path)
+    if not edited:
+        run.record(path)
     return path
 
 

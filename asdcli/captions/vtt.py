@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from asdcli.captions.store import CAPTIONS, caption_turns
+from asdcli.captions.store import caption_turns
 from asdcli.errors import InputError
 from asdcli.files import whole_file
 from asdcli.formats.webvtt import vtt_lines
 from asdcli.people import load_people
-from asdcli.runs import Run
+from asdcli.runs import CAPTIONS, Run
 
 
 def write_vtt(run: Run, path: Path) -> None:

@@ -107,16 +107,23 @@ _NOT_A_NOUN = (
     r"(?=\s*(?:[.,;!?]|$)|\s+(?:a|an|the|and|or|is|are|has|have|who|with|in|on|at|to|by|from|of|for"
     r"|as|while|next|near|behind|up|down)\b)"
 )
+_RELATIVES = (
+    "(?:grand)?(?:mother|father|son|daughter)|mom|dad|sister|brother|husband|bride"
+    "|boyfriend|girlfriend"
+)
+# Applied in order: words, what must follow them, and their replacement.
 _NEUTRAL = [
     (re.compile(rf"\b(?:{words})\b{context}", re.IGNORECASE), replacement)
     for words, context, replacement in (
         ("(?:business|police|fire|sports|chair)?(?:wo)?men|boys|girls|ladies|guys", "", "people"),
-        ("gentlemen|males|females|mothers|fathers", "", "people"),
+        ("gentlemen|males|females|wives", "", "people"),
+        (f"(?:{_RELATIVES})s", "", "people"),
         ("(?:business|police|fire|sports|chair)?(?:wo)?man|boy|girl|lady|guy", "", "person"),
-        ("gentleman|mother|father|husband|wife|bride|groom|son|daughter", "", "person"),
+        (f"gentleman|wife|groom|{_RELATIVES}", "", "person"),
         ("he|she", "", "the person"),
         ("male|female", r"(?=\s+(?:person|people)\b)\s+", ""),
         ("male|female", rf"(?:{_NOT_A_NOUN}|(?=\s+\w+(?:ing|[^isu]s)\b))", "person"),
+        ("a (?:fe)?male", r"(?=\s+(?!uni|use|eu|one)[aeiou])", "an"),
         ("male|female", r"\s*", ""),
         ("himself|herself", "", "themselves"),
         ("hers", "", "theirs"),
