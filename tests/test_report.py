@@ -120,11 +120,41 @@ def test_an_empty_run_has_a_page_and_no_input_is_replaced(tmp_path, unexplained)
         explain(run, output=tmp_path / "a.mp4")
 
 
+def changed(run, **fields):
+    return replace(run, manifest=replace(run.manifest, **fields))
+
+
+def test_a_doubt_names_its_rows_as_the_csv_has_them(tmp_path, unexplained):
+    scores = np.where(STEADY < 1, 0.9, 0.5)
+    tracks = [track("talk:7", FACE, scores, STEADY + 900)]
+    run = make_run(make_video(tmp_path / "a.mp4"), tmp_path / "run", tracks)
+    page = explain(changed(run, clock_offset=900.0)).read_text("utf-8")
+    doubts = page.partition('id="doubts"')[2].partition("</section>")[0]
+    assert "talk:7" in doubts and "901.00–902.00 s" in doubts  # noqa: RUF001
+
+
+def test_a_dubbed_video_is_a_warning_until_sync_is_ignored(tmp_path, unexplained):
+    run = changed(make_run(make_video(tmp_path / "a.mp4"), tmp_path / "run", []), looks_dubbed=True)
+    assert "detect again with <code>--ignore-sync" in explain(run).read_text("utf-8")
+    run = changed(run, options=run.manifest.options | {"ignore_sync": True})
+    assert "looks dubbed" not in explain(run).read_text("utf-8")
+
+
+def test_a_run_without_audio_claims_none_and_reports_both_passes(sample_run):
+    set_tracks(sample_run, [sample_run.tracks()[0].select(slice(0, 25))])
+    options, steps = sample_run.manifest.options | {"no_audio": True}, []
+    run = changed(sample_run, options=options, span=(0, 1), frames=25)
+    page = explain(run, progress=lambda *step: steps.append(step)).read_text("utf-8")
+    assert "--no-audio" in page and "without face" in page
+    assert "without audio" not in page and "all streams" not in page
+    assert steps == sorted(steps) and steps[0][0] <= 25 and steps[-1] == (50, 50)
+
+
 def test_doubts_are_lingering_uncorrected_scores():
     scores = np.repeat([0.1, 0.5, 0.9, 0.6, 0.95], [5, 2, 13, 20, 10])
     unsure = track("a", FACE, scores)
     (doubt,) = find_doubts([Person("P1", "P1", [unsure])])
-    assert doubt[1:] == pytest.approx((0.8, 1.6, 0.6))
+    assert doubt[2:] == pytest.approx((0.8, 1.6, 0.6))
     assert not find_doubts([Person("P1", "P1", [replace(unsure, speaking=scores > 0.7)])])
 
 

@@ -13,9 +13,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: report.html in the run folder.")
     ] = None,
-    device: Annotated[
-        str, typer.Option(help="Where the model runs: auto, cpu, cuda, mps.")
-    ] = "auto",
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
     """Write an offline page that shows who spoke when, and why."""
     from asdcli.report import explain

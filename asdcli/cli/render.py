@@ -11,10 +11,11 @@ from asdcli.cli.console import RunArgument, progress_bar, say, take_run
 def command(
     run: RunArgument = None,
     heatmaps: Annotated[
-        bool, typer.Option("--heatmaps", help="Show where the model looks, and what it weighs.")
+        bool,
+        typer.Option("--heatmaps", help="Show where bias or flow looks, and what bias weighs."),
     ] = False,
     captions: Annotated[
-        bool, typer.Option("--captions", help="Describe each speaker, once per turn.")
+        bool, typer.Option("--captions", help="Describe how each speaker looks, once per turn.")
     ] = False,
     caption_model: Annotated[
         str | None,
@@ -24,7 +25,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: overlay.mp4 in the run folder.")
     ] = None,
-    device: Annotated[str, typer.Option(help="Where models run: auto, cpu, cuda, mps.")] = "auto",
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
     """Draw a run over its video."""
     from asdcli.overlay import render

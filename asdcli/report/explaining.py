@@ -1,10 +1,11 @@
 """From a run's files to report.html."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from asdcli.errors import UsageError
@@ -15,6 +16,9 @@ from asdcli.report.findings import Findings, gather
 from asdcli.report.page import write_page
 from asdcli.report.pictures import take_pictures
 from asdcli.runs import Run, find_run
+
+if TYPE_CHECKING:
+    from asdcli.insight import Insight
 
 REPORT = "report.html"
 EMBEDDED = 600  # seconds of preview that a page holds; browsers choke on much more
@@ -42,16 +46,17 @@ def explain(
             preview = stack.enter_context(run_output(run, beside))
         else:
             preview = Path(stack.enter_context(TemporaryDirectory()), "preview.mp4")
-        findings, offered = _look_inside(run, people, device)
+        findings, offered = _look_inside(run, people, device, progress)
         samples = [sample for found in findings.values() for sample in found.strip]
-        pictures = take_pictures(run, info, people, samples, preview, progress)
+        drawing = _second_half(progress) if progress and offered else progress
+        pictures = take_pictures(run, info, people, samples, preview, drawing)
         video = quote(os.fsencode(beside.name)) if beside else preview
         write_page(scratch, run, people, findings, pictures, video, offered)
     return path
 
 
 def _look_inside(
-    run: Run, people: Sequence[Person], device: str
+    run: Run, people: Sequence[Person], device: str, progress: Progress | None
 ) -> tuple[dict[str, Findings], tuple[str, ...]]:
     """The findings, and what the model offers."""
     from asdcli.insight import inspect, spec_of
@@ -59,4 +64,18 @@ def _look_inside(
     if not (offered := spec_of(run).explains):
         return gather(people, ()), offered
     with closing(inspect(run, device)) as pieces:
-        return gather(people, pieces), offered
+        return gather(people, _first_half(pieces, run, progress) if progress else pieces), offered
+
+
+def _first_half(pieces: Iterable["Insight"], run: Run, progress: Progress) -> Iterator["Insight"]:
+    """The video is read twice: for the model, and then for the pictures."""
+    (start, end), frames = run.manifest.span, run.manifest.frames
+    reached = start
+    for piece in pieces:
+        reached = min(piece.times.max(initial=reached), end)
+        progress(int(frames * (reached - start) / (end - start)), 2 * frames)
+        yield piece
+
+
+def _second_half(progress: Progress) -> Progress:
+    return lambda done, total: progress(total + done, 2 * total)

@@ -22,6 +22,7 @@ _CURVES = ("score", *(f"without_{stream}" for stream in STREAMS))
 
 class Doubt(NamedTuple):
     person: Person
+    track: str
     start: float
     end: float
     score: float  # the mean
@@ -44,6 +45,15 @@ class Findings:
     times: list[np.ndarray] = field(default_factory=list)
     curves: dict[str, list[np.ndarray]] = field(default_factory=dict)
     gates: np.ndarray | None = None  # summed over frames
+
+    def add(self, piece: "Insight") -> None:
+        self.times.append(piece.times)
+        for name in _CURVES:
+            if name in piece.values:
+                self.curves.setdefault(name, []).append(piece.values[name].copy())
+        if "importance" in piece.values:
+            past = 0 if self.gates is None else self.gates
+            self.gates = past + piece.values["importance"].sum(0, dtype=float)
 
     def importance(self) -> dict[str, float]:
         if self.gates is None:
@@ -68,7 +78,8 @@ class Findings:
 
 def gather(people: Sequence[Person], pieces: Iterable["Insight"]) -> dict[str, Findings]:
     """By track id. Of the heatmaps, only those that will be shown are kept."""
-    tracks = sorted((t for p in people for t in p.tracks), key=lambda t: t.times[0] - t.times[-1])
+    tracks = [track for person in people for track in person.tracks]
+    tracks.sort(key=lambda track: np.ptp(track.times), reverse=True)
     found = {
         track.id: Findings(track, _strip_times(track) if rank < _STRIPS else [])
         for rank, track in enumerate(tracks)
@@ -76,13 +87,7 @@ def gather(people: Sequence[Person], pieces: Iterable["Insight"]) -> dict[str, F
 
     def noted() -> Generator["Insight", None, None]:
         for piece in pieces:
-            findings = found[piece.track_id]
-            findings.times.append(piece.times)
-            for name in (name for name in _CURVES if name in piece.values):
-                findings.curves.setdefault(name, []).append(piece.values[name].copy())
-            if "importance" in piece.values:
-                past = 0 if findings.gates is None else findings.gates
-                findings.gates = past + piece.values["importance"].sum(0, dtype=float)
+            found[piece.track_id].add(piece)
             yield piece
 
     for samples in steady(noted()):
@@ -104,7 +109,8 @@ def find_doubts(people: Sequence[Person]) -> list[Doubt]:
             joined = spans.bridge(spans.union(rows[near]), _SHORTEST_DOUBT / 2, rows[corrected])
             for start, end in spans.at_least(joined, _SHORTEST_DOUBT).tolist():
                 first, stop = rows[:, 0].searchsorted((start, end))
-                doubts.append(Doubt(person, start, end, float(track.scores[first:stop].mean())))
+                mean = float(track.scores[first:stop].mean())
+                doubts.append(Doubt(person, track.id, start, end, mean))
     return sorted(doubts, key=lambda doubt: doubt.start)
 
 

@@ -43,8 +43,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"blocks": shapes.blocks, "clock": clock, "moment": _moment}
-    jinja.filters |= {"percent": "{:.0%}".format}
+    jinja.filters.update(blocks=shapes.blocks, clock=clock, moment=_moment, percent="{:.0%}".format)
     script, style = ((_HERE / f"page.{kind}").read_text("utf-8") for kind in ("js", "css"))
     doubts, captions = find_doubts(people), caption_turns(run, people)
     longest = sorted(doubts, key=lambda doubt: doubt.start - doubt.end)[:_DOUBTS]

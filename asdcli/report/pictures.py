@@ -19,11 +19,17 @@ from asdcli.overlay.heat import Sample, coloured
 from asdcli.overlay.painter import Painter
 from asdcli.overlay.rendering import run_frames
 from asdcli.people import Person
-from asdcli.records import Progress, VideoInfo
+from asdcli.records import Progress, Track, VideoInfo
 from asdcli.runs import Run
 
 _PREVIEW_AREA = 640 * 360
 _THUMBNAIL, _TILE = 96, 128  # pixels
+
+
+class Face(NamedTuple):
+    track: str
+    time: float
+    box: np.ndarray
 
 
 class Tile(NamedTuple):
@@ -39,6 +45,13 @@ class Pictures:
     strips: dict[str, list[Tile]] = field(default_factory=lambda: defaultdict(list))
 
 
+def middle_faces(tracks: Iterable[Track]) -> deque[Face]:
+    """Each track's middle row, in time order."""
+    rows = ((track, len(track.times) // 2) for track in tracks)
+    faces = (Face(track.id, float(track.times[row]), track.faces[row]) for track, row in rows)
+    return deque(sorted(faces, key=lambda face: face.time))
+
+
 def take_pictures(
     run: Run,
     info: VideoInfo,
@@ -51,9 +64,7 @@ def take_pictures(
     scale = min((_PREVIEW_AREA / (info.width * info.height)) ** 0.5, 1)
     size = int(info.width * scale) // 2 * 2, int(info.height * scale) // 2 * 2
     painter, pictures = Painter(size, Cast(people, info.fps)), Pictures()
-    rows = ((t, len(t.times) // 2) for person in people for t in person.tracks)
-    middles = ((float(t.times[row]), t.id, t.faces[row]) for t, row in rows)
-    faces = deque(sorted(middles, key=lambda middle: middle[0]))
+    faces = middle_faces(track for person in people for track in person.tracks)
     heats = deque(sorted(samples, key=lambda sample: sample.time))
     with (
         closing(run_frames(run, info, progress)) as frames,
@@ -62,10 +73,10 @@ def take_pictures(
         for frame in frames:
             writer.write(frame.time, *painter.paint(frame))
             reached = frame.time + 0.5 / info.fps
-            while faces and faces[0][0] <= reached:
-                _, track, face = faces.popleft()
-                image = frame.rgb(geometry.squares(face, 1.25), _THUMBNAIL, _THUMBNAIL)
-                pictures.thumbnails[track] = _data_url(image)
+            while faces and faces[0].time <= reached:
+                face = faces.popleft()
+                image = frame.rgb(geometry.squares(face.box, 1.25), _THUMBNAIL, _THUMBNAIL)
+                pictures.thumbnails[face.track] = _data_url(image)
             while heats and heats[0].time <= reached:
                 sample = heats.popleft()
                 pictures.strips[sample.track].append(_tile(frame, sample))

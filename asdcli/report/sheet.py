@@ -15,6 +15,7 @@ from asdcli.overlay.lettering import letter, shorten
 from asdcli.people.changing import short_id
 from asdcli.people.roster import Person
 from asdcli.records import Progress, Track, VideoInfo
+from asdcli.report.pictures import middle_faces
 from asdcli.runs import Run
 
 SHEET = "people.png"
@@ -31,8 +32,8 @@ def write_sheet(
     ranked = (sorted(person.tracks, key=lambda track: -len(track.times)) for person in people)
     chosen = [track for rank in zip_longest(*ranked) for track in rank if track][:_MOST]
     pictures = {}
-    for track, picture in _thumbnails(run.video(), chosen):
-        pictures[track.id] = picture
+    for id, picture in _thumbnails(run.video(), chosen):
+        pictures[id] = picture
         if progress:
             progress(len(pictures), len(chosen))
     blocks = [_block(person, pictures, run) for person in people]
@@ -43,17 +44,16 @@ def write_sheet(
     return path
 
 
-def _thumbnails(info: VideoInfo, tracks: Sequence[Track]) -> Iterator[tuple[Track, np.ndarray]]:
-    """Each track's middle frame."""
-    due = sorted(((float(t.times[len(t.times) // 2]), t) for t in tracks), key=lambda d: -d[0])
+def _thumbnails(info: VideoInfo, tracks: Sequence[Track]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each track's id and its face in its middle frame."""
+    due = middle_faces(tracks)
     while due:
-        with closing(read_frames(info, max(due[-1][0] - 1 / info.fps, 0))) as frames:
+        with closing(read_frames(info, max(due[0].time - 1 / info.fps, 0))) as frames:
             for frame in frames:
-                while due and due[-1][0] <= frame.time + 0.5 / info.fps:
-                    track = due.pop()[1]
-                    box = squares(track.faces[len(track.times) // 2], 1.6)
-                    yield track, frame.rgb(box, _SIDE, _SIDE)
-                if not due or due[-1][0] > frame.time + _READ_ON:
+                while due and due[0].time <= frame.time + 0.5 / info.fps:
+                    face = due.popleft()
+                    yield face.track, frame.rgb(squares(face.box, 1.6), _SIDE, _SIDE)
+                if not due or due[0].time > frame.time + _READ_ON:
                     break
             else:
                 return  # the rest lie beyond the video's end
