@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -75,11 +76,12 @@ def by_length(
         outputs = function({k: torch.stack([tracks[i][k] for i in batch]) for k in tracks[0]})
         return [(i, {k: v[n] for k, v in outputs.items()}) for n, i in enumerate(batch)]
 
+    work = partial(within_memory, run)
     if devices.is_gpu(device) or len(batches) == 1 or cores() == 1:
-        done = [within_memory(run, batch) for batch in batches]
+        done = list(map(work, batches))
     else:
         # One call has half of the cores, which is too few when the model is the slowest stage.
         with ThreadPoolExecutor(2) as pool:
-            done = list(pool.map(meter.stage("scoring")(run), batches))
+            done = list(pool.map(meter.stage("scoring")(work), batches))
     results = {index: outputs for pairs in done for index, outputs in pairs}
     return [results[index] for index in range(len(tracks))]

@@ -1,16 +1,19 @@
 """From a video to its run folder."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from asdcli.files import fingerprint
-from asdcli.formats.ava import guard_id, write_csv, write_rows
+from asdcli.formats.ava import write_rows
 from asdcli.formats.given import GivenBoxes
+from asdcli.formats.series import write_series
 from asdcli.formats.tracks import to_rows
 from asdcli.jobs import Job
 from asdcli.options import OUT, DetectorOptions, VideoOptions, split_options
@@ -147,20 +150,18 @@ def _write(folder: Path, manifest: Manifest, analysis: Analysis, given: GivenBox
     write_people(folder, link(analysis.looks, tracks, manifest.options["people"]))
 
     def series(file: str, column: str, values: list[tuple[str, float, float]]) -> None:
-        lines = (
-            (guard_id(entity_of(id)), round(t + manifest.clock_offset, 6), round(v, 3))
-            for id, t, v in values
-        )
-        write_csv(folder / file, ("entity_id", "frame_timestamp", column), lines)
+        rows = ((entity_of(id), time + manifest.clock_offset, value) for id, time, value in values)
+        write_series(folder / file, column, rows)
 
     series(POSES, "yaw", analysis.log.poses)
-    own = []
+    if own := list(_synchrony(analysis)):
+        series(SYNC, "sync", own)
+
+
+def _synchrony(analysis: Analysis) -> Iterator[tuple[str, float, float]]:
+    """Track ids, times, and the chance that the voice is that track's, if the model can tell."""
     for track in analysis.tracks:
         if analysis.curves.has(track.id, "own"):
             times = np.arange(track.times[0], track.times[-1] + 1e-6, _SYNC_STEP)
             chances = analysis.curves.probability(track.id, "own", times)
-            own += [
-                (track.id, *pair) for pair in zip(times.tolist(), chances.tolist(), strict=True)
-            ]
-    if own:
-        series(SYNC, "sync", own)
+            yield from zip(repeat(track.id), times.tolist(), chances.tolist())

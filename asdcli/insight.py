@@ -12,8 +12,7 @@ from asdcli import devices
 from asdcli.errors import InputError, ModelError
 from asdcli.features.clips import regions
 from asdcli.models import checkpoints
-from asdcli.models.network import Network, probability
-from asdcli.models.specs import Spec
+from asdcli.models.network import probability
 from asdcli.runs import BODIES, Run
 from asdcli.scoring import Scorer
 from asdcli.streaming import stream_tracks
@@ -30,50 +29,49 @@ class Insight:
     regions: dict[str, np.ndarray]  # the (T, 4) boxes that "face" and "body" heatmaps cover
 
 
-def spec_of(run: Run) -> Spec:
-    return _network(run).spec
+class Inspector:
+    """The model that made a run, loaded once."""
 
+    def __init__(self, run: Run, device: str = "auto") -> None:
+        made = run.manifest
+        self._run, self._device = run, devices.find_device(device)
+        with devices.shared_cores(self._device):
+            model = checkpoints.load(made.model, Path(made.weights) if made.weights else None)
+            self._network = model.network.for_inference(
+                self._device, devices.precision(self._device)
+            )
+        if model.sha256 != made.weights_sha256:
+            raise ModelError(
+                f"The {made.model} weights have changed since {run.folder} was made, so they "
+                "cannot explain it. Run asd detect again."
+            )
+        self.offers = self._network.spec.explains
 
-def inspect(run: Run, device: str = "auto") -> Generator[Insight, None, None]:
-    """Pieces of every track, each in order, a few seconds behind the picture being read."""
-    place, options = devices.find_device(device), run.manifest.options
-    network = _network(run).for_inference(place, devices.precision(place))
-    spec = network.spec
-    parts = {part.id: part for part in unbroken(run.tracks())}
-    if not parts:
-        return
-    if spec.body and (lacking := [p.id for p in parts.values() if np.isnan(p.bodies).any()]):
-        raise InputError(
-            f"{run.folder / BODIES} has no rows for {entity_of(lacking[0])}. Add them, or pass "
-            "a copy of predictions.csv to asd detect --boxes."
+    def insights(self, ablations: bool = True) -> Generator[Insight, None, None]:
+        """Pieces of every track, each in order, a few seconds behind the picture being read."""
+        run, spec, options = self._run, self._network.spec, self._run.manifest.options
+        parts = {part.id: part for part in unbroken(run.tracks())}
+        if not parts:
+            return
+        if spec.body and (lacking := [p.id for p in parts.values() if np.isnan(p.bodies).any()]):
+            raise InputError(
+                f"{run.folder / BODIES} has no rows for {entity_of(lacking[0])}. Add them, or pass "
+                "a copy of predictions.csv to asd detect --boxes."
+            )
+        sound = None if options["no_audio"] else run.sound()
+        without, ignore_sync = () if sound else ("audio",), options["ignore_sync"]
+        explain = partial(
+            self._network.explain, without=without, ignore_sync=ignore_sync, ablations=ablations
         )
-    sound = None if options["no_audio"] else run.sound()
-    without = () if sound else ("audio",)
-    scorer = Scorer(
-        network,
-        without,
-        partial(network.explain, without=without, ignore_sync=options["ignore_sync"]),
-    )
-    delay = run.manifest.audio_offset_applied
-    with (
-        devices.shared_cores(place),
-        stream_tracks(run.video(), sound, spec, list(parts.values()), delay) as inputs,
-    ):
-        for scores in scorer.score(inputs):
-            times = (scores.first + np.arange(len(scores.values["talk"]))) / spec.rate
-            logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
-            values = {name: scores.values[name] for name in spec.explains}
-            values["score"] = probability(logits, options["ignore_sync"]).numpy()
-            boxes = regions(parts[scores.track_id], times, spec)
-            yield Insight(entity_of(scores.track_id), times, values, boxes)
-
-
-def _network(run: Run) -> Network:
-    made = run.manifest
-    model = checkpoints.load(made.model, Path(made.weights) if made.weights else None)
-    if model.sha256 != made.weights_sha256:
-        raise ModelError(
-            f"The {made.model} weights have changed since {run.folder} was made, so they cannot "
-            "explain it. Run asd detect again."
-        )
-    return model.network
+        delay = run.manifest.audio_offset_applied
+        with (
+            devices.shared_cores(self._device),
+            stream_tracks(run.video(), sound, spec, list(parts.values()), delay) as inputs,
+        ):
+            for scores in Scorer(self._network, without, explain).score(inputs):
+                times = (scores.first + np.arange(len(scores.values["talk"]))) / spec.rate
+                logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
+                values = {k: v for k, v in scores.values.items() if k in self.offers}
+                values["score"] = probability(logits, ignore_sync).numpy()
+                boxes = regions(parts[scores.track_id], times, spec)
+                yield Insight(entity_of(scores.track_id), times, values, boxes)

@@ -114,10 +114,18 @@ class Run:
         """The sound that belongs with the source, if there is any."""
         from asdcli.media.sound import find_sound
 
-        info, file = self.video(), self.manifest.options["audio"]
-        if not file and not info.audio_streams:
-            return None
-        return find_sound(info, file and Path(file), self.manifest.options["audio_stream"])
+        info, options = self.video(), self.manifest.options
+        file = Path(options["audio"]) if options["audio"] else None
+        if file and not file.is_file():
+            raise InputError(
+                f"{file}, the sound of {self.folder}, has moved. Put it back, or detect again."
+            )
+        try:
+            return find_sound(info, file, options["audio_stream"])
+        except InputError:
+            if file or (info.audio_streams and not options["no_audio"]):
+                raise
+            return None  # it has none, or --no-audio was the way round one that is undecodable
 
     def inputs(self) -> list[Path]:
         """The files that no output may replace."""

@@ -167,6 +167,22 @@ def test_no_audio_scores_motion_alone(tmp_path):
     )
 
 
+def test_a_run_made_without_its_undecodable_sound_can_be_rendered(tmp_path):
+    video = resave(SAMPLE, tmp_path / "odd", Form(".mkv"), 320, 1)
+    video.write_bytes(video.read_bytes().replace(b"A_AAC", b"A_XYZ"))
+    with pytest.raises(InputError, match="--no-audio"):
+        asdcli.detect(video, out=tmp_path)
+    assert asdcli.render(asdcli.detect(video, out=tmp_path, no_audio=True)).is_file()
+
+
+def test_a_moved_sound_file_is_named(detector, short, tmp_path):
+    sound = Path(shutil.copy(short, tmp_path / "sound.mp4"))
+    run = detector.detect(short, out=tmp_path, audio=sound)
+    sound.unlink()
+    with pytest.raises(InputError, match=r"sound\.mp4, the sound of .* has moved"):
+        asdcli.render(run)
+
+
 def test_late_sound_is_measured_and_allowed_for(detector, sample_run, tmp_path):
     run = detector.detect(resave(SAMPLE, tmp_path / "late", Form(delay=0.32), 480), out=tmp_path)
     assert run.manifest.audio_offset_applied == pytest.approx(0.32, abs=0.081)

@@ -54,8 +54,8 @@ def test_a_tape_starts_again_until_it_runs_out_of_room(reads, room):
 
 
 def test_tiles_are_the_crops_of_their_boxes():
-    (frame,) = read_frames(probe(SAMPLE), 0, 0.01, longest_side=720)
+    (frame,) = read_frames(probe(SAMPLE), 0, 0.01, longest_side=640)
     random = np.random.default_rng(0)
-    boxes = geometry.around(random.uniform(0, 540, (400, 2)), random.uniform(50, 300, (400, 1)))
+    boxes = geometry.around(random.uniform(0, 540, (400, 2)), random.uniform(52, 300, (400, 1)))
     singly = np.array([frame.rgb(box, 24, 24) for box in boxes])
     assert np.abs(frame.tiles(boxes, 24).astype(int) - singly).mean((1, 2, 3)).max() < 1

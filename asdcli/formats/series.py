@@ -1,20 +1,30 @@
 """A run's poses.csv and sync.csv: one number for each entity, now and then."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from asdcli.errors import InputError
 from asdcli.formats.keys import rows_by
-from asdcli.formats.sheet import Sheet
-from asdcli.formats.spreadsheets import parse_id
+from asdcli.formats.spreadsheets import guard_id, parse_id, write_csv
 
 Series = dict[str, tuple[np.ndarray, np.ndarray]]
 """Each entity's times, increasing, and its values at those times."""
 
 
+_KEYS = ("entity_id", "frame_timestamp")
+
+
+def write_series(path: Path, column: str, rows: Iterable[tuple[str, float, float]]) -> None:
+    lines = ((guard_id(id), round(time, 6), round(value, 3)) for id, time, value in rows)
+    write_csv(path, (*_KEYS, column), lines)
+
+
 def read_series(path: Path, column: str) -> Series:
-    names = ["entity_id", "frame_timestamp", column]
+    from asdcli.formats.sheet import Sheet  # writing needs no PyArrow
+
+    names = [*_KEYS, column]
     sheet = Sheet.find(path, lambda cells: set(names) <= set(cells), is_row=lambda _: False)
     if sheet is None or sheet.header is None or not set(names) <= set(sheet.header[: sheet.width]):
         raise InputError(f"{path} lacks the columns {', '.join(names)}. Restore or delete it.")

@@ -106,7 +106,11 @@ class Bias(Network):
         return outputs | {"talk": talk, "embedding": streams["face"]} | self._listen(codes, talk)
 
     def explain(
-        self, codes: Tensors, without: Collection[str] = (), ignore_sync: bool = False
+        self,
+        codes: Tensors,
+        without: Collection[str] = (),
+        ignore_sync: bool = False,
+        ablations: bool = True,
     ) -> Tensors:
         streams = self.embed(codes)
         gates = self.fuse(streams, self._keep(without))[1].unflatten(-1, (3, -1)).mean(-1)
@@ -115,7 +119,7 @@ class Bias(Network):
             "face_heatmap": self.face.heatmap(codes["face_maps"], codes["face"]),
             "body_heatmap": self.body.heatmap(codes["body_maps"], codes["body"]),
         }
-        for name in STREAMS:
+        for name in STREAMS if ablations else ():
             outputs = self._fuse(streams, {name, *without})
             if name == "body" and "audio" not in without:
                 outputs |= self._listen(codes, outputs["talk"])

@@ -107,7 +107,11 @@ class Flow(Network):
         return outputs
 
     def explain(
-        self, codes: Tensors, without: Collection[str] = (), ignore_sync: bool = False
+        self,
+        codes: Tensors,
+        without: Collection[str] = (),
+        ignore_sync: bool = False,
+        ablations: bool = True,
     ) -> Tensors:
         """The class activation map of "speaking", through the visual-only classifier."""
         if not self.face_head:

@@ -50,9 +50,13 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def explain(
-        self, codes: Tensors, without: Collection[str] = (), ignore_sync: bool = False
+        self,
+        codes: Tensors,
+        without: Collection[str] = (),
+        ignore_sync: bool = False,
+        ablations: bool = True,
     ) -> Tensors:
-        """The values named in `spec.explains`."""
+        """The values named in `spec.explains`. Those that begin "without_" are the ablations."""
         return {}
 
     def picture_encoders(self) -> list[nn.Module]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from asdcli.background import ahead
 from asdcli.captions import Captioner
@@ -21,6 +22,9 @@ from asdcli.overlay.strip import Strip
 from asdcli.people import Person, load_people
 from asdcli.records import Progress, VideoInfo
 from asdcli.runs import Run, find_run
+
+if TYPE_CHECKING:
+    from asdcli.insight import Insight
 
 OVERLAY = "overlay.mp4"
 
@@ -50,14 +54,11 @@ def render(
     with run_output(run, path) as scratch, ExitStack() as stack:
         if path.suffix.lower() not in (".mp4", ".m4v", ".mov"):
             raise UsageError(f"{path} would hold an MP4 video. Give a name that ends in .mp4.")
-        if heatmaps:
-            _check_heatmaps(run)
+        insights = _insights(run, device) if heatmaps else None
         if captions:
             painter.captions = _captions(run, people, caption_model, device)
-        if heatmaps:
-            from asdcli.insight import inspect
-
-            pieces = stack.enter_context(closing(inspect(run, device)))
+        if insights:
+            pieces = stack.enter_context(closing(insights))
             painter.feed = Feed(stack.enter_context(closing(ahead(steady(pieces), depth=16))))
         if flow:
             painter.motion = Motion(run.manifest.shots)
@@ -79,14 +80,16 @@ def run_frames(
                 progress(done, max(run.manifest.frames, done))
 
 
-def _check_heatmaps(run: Run) -> None:
-    from asdcli.insight import spec_of
+def _insights(run: Run, device: str) -> Generator["Insight", None, None]:
+    from asdcli.insight import Inspector
 
-    if HEATMAPS["face"] not in spec_of(run).explains:
+    inspector = Inspector(run, device)
+    if HEATMAPS["face"] not in inspector.offers:
         raise InputError(
             f"{run.folder} was made by {run.manifest.model}, which has no heatmaps. "
             f"Detect again with {models_offering(HEATMAPS['face'])}, or leave out --heatmaps."
         )
+    return inspector.insights(ablations=False)
 
 
 def _captions(

@@ -59,11 +59,12 @@ def _look_inside(
     run: Run, people: Sequence[Person], device: str, progress: Progress | None
 ) -> tuple[dict[str, Findings], tuple[str, ...]]:
     """The findings, and what the model offers."""
-    from asdcli.insight import inspect, spec_of
+    from asdcli.insight import Inspector
 
-    if not (offered := spec_of(run).explains):
+    inspector = Inspector(run, device)
+    if not (offered := inspector.offers):
         return gather(people, ()), offered
-    with closing(inspect(run, device)) as pieces:
+    with closing(inspector.insights()) as pieces:
         return gather(people, _first_half(pieces, run, progress) if progress else pieces), offered
 
 
