@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from asdcli.errors import InputError, UsageError
+from asdcli.errors import InputError, ModelError, UsageError
 from asdcli.files import fingerprint, sha256
 from asdcli.formats.ava import read_rows
 from asdcli.formats.given import GivenBoxes, rows_of
@@ -16,7 +16,7 @@ from asdcli.models.catalog import entry
 from asdcli.options import MODEL, DetectorOptions, VideoOptions
 from asdcli.publishing import run_folder
 from asdcli.records import Rows, SoundSource, VideoInfo
-from asdcli.runs import CAPTIONS, MANIFEST, PREDICTIONS, Run
+from asdcli.runs import CAPTIONS, MANIFEST, PREDICTIONS, Manifest, Run
 
 
 @dataclass(slots=True, eq=False)
@@ -57,21 +57,33 @@ class Job:
         return marks | ({"audio": fingerprint(self.options.audio)} if self.options.audio else {})
 
     def finished(self, weights_sha256: str) -> Run | None:
-        """The video's run, if it was made from the same source, weights and options."""
+        """The video's run, if it was made from the same source, model, weights and options."""
         try:
-            mark = fingerprint(self.video)
-            folder = run_folder(self.out, self.video.resolve(), mark)
-            needed = [MANIFEST, PREDICTIONS, *[CAPTIONS] * self.detector.captions]
+            if not self.video.is_file():  # opening a pipe would wait for ever
+                return None
+            source, mark = self.video.resolve(), fingerprint(self.video)
+            folder = run_folder(self.out, source, mark)
+            needed = [MANIFEST, PREDICTIONS] + ([CAPTIONS] if self.detector.captions else [])
             if not all((folder / name).is_file() for name in needed):
                 return None
             run = Run.open(folder)
             made = run.manifest
-            same = (made.fingerprint, made.weights_sha256) == (mark, weights_sha256)
-            same = same and made.source == str(self.video.resolve())
-            same = same and _decisive(made.options) == _decisive(self.settings())
-            return run if same and made.inputs == self.input_marks() else None
+            same = (
+                (made.source, made.fingerprint) == (str(source), mark)
+                and made.weights_sha256 == weights_sha256
+                and self._same_model(made)
+                and _decisive(made.options) == _decisive(self.settings())
+                and made.inputs == self.input_marks()
+            )
+            return run if same else None
         except (OSError, InputError):
             return None  # detecting will say what is wrong
+
+    def _same_model(self, made: Manifest) -> bool:
+        """A published file has no spec of its own, so the model's name decides how it is read."""
+        if self.detector.model:
+            return made.model == self.detector.model
+        return made.options.get("model") in (None, MODEL)
 
     def _rows(self) -> tuple[Rows | None, Rows | None]:
         def own(rows: Rows | None, path: Path | None) -> Rows | None:
@@ -84,11 +96,14 @@ class Job:
 
 
 def weights_sha256(options: DetectorOptions) -> str:
-    return sha256(options.weights or entry(options.model or MODEL).path())
+    chosen = entry(options.model or MODEL)
+    if options.weights and not options.weights.is_file():
+        raise ModelError(f"{options.weights} is not a file. Give a checkpoint with --weights.")
+    return sha256(options.weights or chosen.path())
 
 
 def _decisive(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that change results. Files are compared by content instead."""
+    """The settings that change results. The model and files are compared separately."""
     passed_over = {"device", "model", "weights", "boxes", "body_boxes", "audio"}
     return {name: value for name, value in settings.items() if name not in passed_over}
 

@@ -5,12 +5,20 @@ import multiprocessing
 import os
 import shutil
 import signal
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from conftest import SAMPLE, SAMPLE_LABELS
 from forms import Form, resave
 
-from asdcli import ModelError, detect_many
+from asdcli import InputError, ModelError, detect_many
+from asdcli.batch.cluster import _distribute
+from asdcli.jobs import Job
+from asdcli.media.listing import list_videos
+from asdcli.options import DetectorOptions, VideoOptions
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +84,66 @@ def test_a_dead_process_costs_at_most_its_own_video(videos, tmp_path):
 def test_a_model_that_cannot_load_stops_the_batch(videos, tmp_path):
     with pytest.raises(ModelError, match="not a checkpoint"):
         detect_many(videos, out=tmp_path, weights=SAMPLE_LABELS)
+
+
+def test_missing_weights_and_an_unwritable_output_stop_the_batch_at_once(videos, tmp_path):
+    with pytest.raises(ModelError, match=r"absent\.pt is not a file"):
+        detect_many(videos, out=tmp_path, weights=tmp_path / "absent.pt")
+    reported = []
+    with pytest.raises(InputError, match="Cannot write"):
+        detect_many(videos, out=videos / "notes.txt", report=reported.append)
+    assert reported == []
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "finished"),
+    [
+        ("lr-asd", "lr-asd", True),
+        ("lr-asd", "lr-asd-talkset", False),
+        ("lr-asd", None, False),
+        ("bias", None, True),
+        (None, "bias", True),
+    ],
+)
+def test_the_same_weights_under_another_name_are_not_finished(sample_run, before, now, finished):
+    made = sample_run.manifest
+    made = replace(made, model=before or "bias", options=made.options | {"model": before})
+    (sample_run.folder / "run.json").write_text(made.to_json())
+    job = Job(SAMPLE, sample_run.folder.parent, DetectorOptions(now), VideoOptions())
+    assert bool(job.finished(made.weights_sha256)) == finished
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_and_a_loop_of_links_fail_alone(tmp_path):
+    os.mkfifo(tmp_path / "pipe.mp4")
+    (tmp_path / "loop.mp4").symlink_to("loop.mp4")
+    outcomes = detect_many(tmp_path, out=tmp_path / "out")
+    assert [(Path(o.video).stem, o.status) for o in outcomes] == [
+        ("loop", "failed"),
+        ("pipe", "failed"),
+    ]
+
+
+def test_only_our_own_runs_are_passed_over(sample_run, tmp_path):
+    (tmp_path / "take").mkdir()
+    for file in ("take/run.json", "take/a.mp4", "take/.b.mp4", sample_run.folder / "overlay.mp4"):
+        (tmp_path / file).touch()
+    assert list_videos([tmp_path]) == [tmp_path / "take/a.mp4"]
+
+
+def test_a_closed_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "iterdir", Mock(side_effect=PermissionError(13, "Permission denied")))
+    with pytest.raises(InputError, match=f"{tmp_path.name} cannot be searched"):
+        list_videos([tmp_path])
+
+
+def test_an_actor_that_ray_kills_for_memory_costs_only_its_video(tmp_path):
+    errors = pytest.importorskip("ray.exceptions", reason="needs the 'ray' extra")
+    ray = Mock(exceptions=errors, wait=lambda busy: (busy, []))
+    ray.get.side_effect = [errors.OutOfMemoryError("killed"), "the next outcome"]
+    job = Job(SAMPLE, tmp_path, DetectorOptions(), VideoOptions())
+    first, second = _distribute(ray, [Mock()], deque([job, job]))
+    assert (first.status, second) == ("failed", "the next outcome")
 
 
 def test_ray_survives_a_killed_worker(videos, serial, tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 """Running jobs on a Ray cluster whose machines share the videos' and the output's storage."""
 
 import logging
+import math
 import os
 from collections import deque
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 from asdcli.batch.worker import Outcome, Worker
@@ -54,13 +56,13 @@ def _actors(ray: Any, jobs: list[Job], count: int | None) -> list[Any]:
     if options.device.startswith("cuda") and not gpus:
         raise ModelError("The Ray cluster has no GPU. Use --device auto or --device cpu.")
     count = min(count or gpus or max(cpus // _CORES, 1), len(jobs), max(cpus, 1))
-    per_gpu = -(-count // gpus) if gpus else 0
-    shared = {k: v for k, v in os.environ.items() if k == "ASD_MODEL_DIR"}
+    per_gpu = math.ceil(count / gpus) if gpus else 0
+    models = os.environ.get("ASD_MODEL_DIR")
     actor = ray.remote(Worker).options(
         num_cpus=min(max(cpus // count, 1), _CORES),
         num_gpus=int(100 / per_gpu) / 100 if gpus else 0,
         max_restarts=-1,
-        runtime_env={"env_vars": {k: os.path.abspath(v) for k, v in shared.items()}},  # noqa: PTH100
+        runtime_env={"env_vars": {"ASD_MODEL_DIR": str(Path(models).absolute())} if models else {}},
     )
     return [actor.remote(options) for _ in range(count)]
 
@@ -78,6 +80,6 @@ def _distribute(
         idle.append(actor)
         try:
             result = ray.get(done)
-        except ray.exceptions.RayActorError:
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
             result = Outcome.crash(job)
         yield result

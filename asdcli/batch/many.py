@@ -18,6 +18,7 @@ from asdcli.formats.given import read_by_video
 from asdcli.jobs import Job, weights_sha256
 from asdcli.media.listing import list_videos
 from asdcli.options import OUT, DetectorOptions, VideoOptions, split_options
+from asdcli.publishing import check_writable
 from asdcli.records import Progress
 
 SUMMARY = "asd-summary.json"  # in the output folder
@@ -74,6 +75,7 @@ def detect_many(
         else:
             waiting.append(job)
     if waiting:
+        check_writable(out)  # once, rather than as every video's own failure
         results = run_on_ray(waiting, ray, jobs) if ray else run_locally(waiting, jobs or 1)
         with closing(results):
             for result in results:

@@ -25,9 +25,13 @@ class Outcome:
 
     @classmethod
     def of(cls, job: Job, run: Run, status: Literal["done", "skipped"]) -> "Outcome":
-        made, aside = run.manifest, str(run.set_aside) if run.set_aside else None
         return cls(
-            str(job.video), status, str(run.folder), None, made.missing, made.looks_dubbed, aside
+            str(job.video),
+            status,
+            run=str(run.folder),
+            missing=run.manifest.missing,
+            looks_dubbed=run.manifest.looks_dubbed,
+            set_aside=str(run.set_aside) if run.set_aside else None,
         )
 
     @classmethod

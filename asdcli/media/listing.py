@@ -1,5 +1,6 @@
 """Finding the videos in folders."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,15 +14,15 @@ VIDEO_SUFFIXES = frozenset(
 def list_videos(paths: Iterable[Path]) -> list[Path]:
     """Files as given, and the videos under each folder, each once.
 
-    Hidden files and our own run folders, which hold overlays, are passed over.
+    Hidden files, links to folders and our own run folders, which hold overlays, are passed over.
     """
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for path in paths:
         videos = _under(path) if path.is_dir() else [path]
         if not videos:
             raise InputError(f"{path} holds no videos. Give a video, or a folder that has some.")
         for video in videos:
-            found.setdefault(video.resolve(), video)
+            found.setdefault(os.path.realpath(video), video)  # resolve() raises on a loop of links
     return list(found.values())
 
 
@@ -35,12 +36,24 @@ def read_lines(path: Path) -> list[str]:
 
 
 def _under(folder: Path) -> list[Path]:
+    try:
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be searched ({error.strerror}). "
+            "Change its permissions, or give the other folders by name."
+        ) from error
     videos = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if not path.is_dir():
-            videos += [path] if path.suffix.lower() in VIDEO_SUFFIXES else []
-        elif not path.is_symlink() and not (path / "run.json").exists():
-            videos += _under(path)
+    for path in entries:
+        if path.is_dir():
+            if not path.is_symlink() and not _is_run(path):
+                videos += _under(path)
+        elif path.suffix.lower() in VIDEO_SUFFIXES:
+            videos.append(path)
     return videos
+
+
+def _is_run(folder: Path) -> bool:
+    """Other tools write a run.json too."""
+    files = (folder / name for name in ("run.json", "predictions.csv"))
+    return all(map(os.path.exists, files))  # Path.exists raises in a folder closed to us
