@@ -14,7 +14,6 @@ from asdcli.models import checkpoints
 from asdcli.models.store import bundled
 from asdcli.training import validation
 from asdcli.training.data import prepare
-from asdcli.training.loop import held_out_batches
 from asdcli.training.options import TrainOptions
 from asdcli.training.recipes import plan
 
@@ -29,7 +28,8 @@ for file in files or [bundled("bias.safetensors")]:
     recipe = plan(options)[1]
     network = checkpoints.load(weights=file).network.to(devices.find_device("auto"))
     _, pieces = prepare([corpus], network.spec, options, lambda *_: None, print)
-    sets = [held_out_batches(pieces, network, r) for r in (replace(recipe, augment="none"), recipe)]
+    recipes = replace(recipe, augment="none"), recipe
+    sets = [validation.held_out_batches(pieces, network.spec, each) for each in recipes]
     for without in [()] if files else STREAMS_LEFT_OUT:
         natural, staged = (
             validation.measure(network, validation.predict(network, batches, without=without))

@@ -1,7 +1,10 @@
 """asd train, briefly. The checkpoints made here are thrown away."""
 
 import json
+import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,17 +14,21 @@ from forms import pictures_of, save, sound_of
 from safetensors.torch import load_file
 
 import asdcli
-from asdcli import InputError, UsageError
+from asdcli import InputError, ModelError, UsageError
 from asdcli.formats.ava import concatenate, read_rows, write_rows
 from asdcli.models import specs
 from asdcli.models.store import bundled
 from asdcli.training.augment import network_inputs
+from asdcli.training.cache import record_layout
 from asdcli.training.data import prepare
 from asdcli.training.examples import Batches
+from asdcli.training.learner import Learner
 from asdcli.training.loop import Watchers
 from asdcli.training.options import TrainOptions
 from asdcli.training.recipes import plan
 from asdcli.training.validation import class_ratio
+
+BRIEF = {"size": "compact", "epochs": 1}
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +66,21 @@ def train(data, out, watchers=None, **options):
     return asdcli.train(data, watchers, out=out, **defaults | options)
 
 
+def prepared(*videos, note=print, **options):
+    options = TrainOptions(device="cpu", **options)
+    return prepare(videos, specs.LR_ASD, options, lambda *_: None, note)
+
+
+def relabelled(data, folder, label):
+    rows = read_rows(data / "labels.csv")
+    write_rows(folder / "relabelled.csv", replace(rows, labels=np.full_like(rows.labels, label)))
+    return folder / "relabelled.csv"
+
+
+def unreached(*_):
+    pytest.fail("a video was prepared")
+
+
 def test_the_command_learns_from_labels_and_its_output_detects(asd, data, tmp_path):
     flags = ["--size", "compact", "--epochs", 25, "--batch-frames", 200, "--learning-rate", 0.002]
     asd("train", data, "--gt", data / "labels.csv", *flags)
@@ -87,8 +109,98 @@ def test_a_stopped_run_resumes_to_the_same_weights(data, tmp_path):
     torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
     start = load_file(options["weights"])["heads.fused.weight"]
     assert 0 < (whole["heads.fused.weight"] - start).abs().max() < 0.01
-    with pytest.raises(UsageError, match="other data or settings"):
-        train(data, tmp_path / "stopped", **options | {"seed": 1})
+    with pytest.raises(UsageError, match=r"other data or settings \(--seed\)"):
+        train(data, tmp_path / "stopped", Watchers(preparing=unreached), **options | {"seed": 1})
+
+
+def test_a_finished_run_is_known_by_its_labels_and_needs_its_checkpoint(data, tmp_path):
+    best, notes = train(data, tmp_path, **BRIEF), []
+    with pytest.raises(UsageError, match="their labels"):
+        train(data, tmp_path, gt=relabelled(data, tmp_path, 1), **BRIEF)
+    state = torch.load(tmp_path / "state.pt")
+    state["identity"], count = re.subn(r"-\w{8}\.records", ".records", state["identity"])
+    assert count == 2
+    torch.save(state, tmp_path / "state.pt")  # as earlier releases wrote it
+    train(data, tmp_path, Watchers(note=notes.append), **BRIEF)
+    assert "finished already" in notes[0]
+    best.unlink()
+    with pytest.raises(InputError, match=r"best\.safetensors is gone"):
+        train(data, tmp_path, **BRIEF)
+
+
+def test_corrected_labels_reach_the_cache(data, tmp_path):
+    def labels(gt):
+        pieces, _ = prepared(data, gt=gt, cache=data / "cache")
+        return set(pieces[0].read(record_layout(specs.LR_ASD), 0, pieces[0].length)["label"])
+
+    assert labels(data / "labels.csv") >= {0, 1}
+    assert labels(relabelled(data, tmp_path, 0)) == {0}
+
+
+@pytest.mark.parametrize("suffix", [".records", ".json"])
+def test_a_cache_cut_short_is_made_again(data, tmp_path, suffix):
+    pieces, _ = prepared(data, gt=data / "labels.csv", cache=tmp_path)
+    file = pieces[0].file.with_suffix(suffix)
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2])
+    prepared(data, gt=data / "labels.csv", cache=tmp_path)
+    assert file.read_bytes() == whole
+
+
+def test_an_unusable_video_never_leaves_nothing_to_validate_on(data, tmp_path):
+    rows = read_rows(data / "labels.csv")
+    ids = np.full(len(rows) // 2, "mute", object)
+    mute = replace(rows.select(rows.video_ids == "one"), video_ids=ids, entity_ids=ids)
+    write_rows(tmp_path / "labels.csv", concatenate([rows, mute]))
+    save(tmp_path / "mute", pictures_of(SAMPLE, 96, 1), None)
+    videos = [data / "one.mp4", data / "two.mp4", tmp_path / "mute.mp4"]
+    for seed in range(6):
+        notes, options = [], {"gt": tmp_path / "labels.csv", "cache": data / "cache", "seed": seed}
+        assert all(prepared(*videos, note=notes.append, **options))
+        assert notes == [f"Left out: {videos[2]} has no sound."]
+
+
+@pytest.mark.parametrize(
+    ("names", "patterns", "message"),
+    [
+        (["a"], None, r"a\.mp4 is the only one"),
+        (["IMG_0001", "IMG_0002"], None, "one recording.*--hold-out"),
+        (["a", "b"], "c.*", "matches none"),
+        (["a", "b"], "*.mp4", "matches all"),
+    ],
+)
+def test_a_hopeless_split_is_refused_before_preparing(tmp_path, names, patterns, message):
+    (tmp_path / "held.txt").write_text(patterns or "")
+    videos = [tmp_path / f"{name}.mp4" for name in names]
+    with pytest.raises(InputError, match=message):
+        prepared(*videos, note=unreached, hold_out=patterns and tmp_path / "held.txt")
+
+
+def test_divergence_does_not_replace_the_best_checkpoint(data, tmp_path, monkeypatch):
+    def learn(self, step, batch, original=Learner.learn):
+        loss = original(self, step, batch)
+        if step == 2:
+            next(self.network.parameters()).data.fill_(torch.nan)
+        return loss
+
+    monkeypatch.setattr(Learner, "learn", learn)
+    with pytest.raises(ModelError, match="diverged"):
+        train(data, tmp_path, **BRIEF | {"epochs": 2})
+    assert all(t.isfinite().all() for t in load_file(tmp_path / "best.safetensors").values())
+
+
+def test_after_running_out_of_memory_a_smaller_batch_may_use_the_folder(data, tmp_path):
+    def overflow(*_):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(ModelError, match="--batch-frames"):
+        train(data, tmp_path, Watchers(training=overflow), **BRIEF)
+    assert train(data, tmp_path, batch_frames=100, **BRIEF).exists()
+
+
+def test_the_history_is_json_when_a_figure_is_undefined(data, tmp_path):
+    train(data, tmp_path, gt=relabelled(data, tmp_path, 0), **BRIEF)
+    assert json.loads((tmp_path / "history.json").read_text())[0]["auc"] is None
 
 
 @pytest.mark.parametrize(
@@ -96,7 +208,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(data, tmp_path):
     [
         ({"embedding": "independent"}, {"visual.face", "visual.flow", "audio.0"}),
         ({"inputs": ("flow",), "contrastive": False}, {"visual.flow"}),
-        ({"inputs": ("audio",)}, {"audio.0"}),
+        ({"inputs": "audio"}, {"audio.0"}),
     ],
 )
 def test_the_flow_papers_ablations_train(data, tmp_path, options, encoders):
@@ -156,6 +268,21 @@ def test_bad_requests(data, tmp_path):
         asdcli.train(data / "one.mp4", gt=data / "labels.csv", size="compact", out=tmp_path)
     with pytest.raises(UsageError, match="for --model flow"):
         train(data, tmp_path, inputs=("face",))
-    (tmp_path / "best.safetensors").write_text("mine")
+    with pytest.raises(UsageError, match="--size must be one of"):
+        train(data, tmp_path, size="small")
+    with pytest.raises(UsageError, match="--epochs"):
+        train(data, tmp_path, epochs=np.inf)
+    with pytest.raises(InputError, match="both video one"):
+        prepared(data, Path(shutil.copy(data / "one.mp4", tmp_path)), gt=data / "labels.csv")
+
+
+@pytest.mark.parametrize("name", ["best.safetensors", "history.json"])
+def test_other_peoples_files_are_not_overwritten(data, tmp_path, name):
+    (tmp_path / name).write_text("mine")
     with pytest.raises(UsageError, match="overwritten"):
-        train(data, tmp_path)
+        train(data, tmp_path, **BRIEF)
+
+
+def test_the_captioner_refuses_flags_that_it_would_ignore(asd):
+    done = asd("train", "captions.json", "--model", "captioner", "--weights", "mine", status=2)
+    assert "--weights is not for" in done.stderr

@@ -13,6 +13,7 @@ from asdcli.training.options import Embedding, RecipeName, Size, TrainOptions
 
 _DEFAULT = TrainOptions()
 _CAPTIONER_ONLY = ("caption_model", "decoder", "images", "test", "batch_size")
+_SHARED = ("epochs", "learning_rate", "seed", "device")  # with the captioner
 
 
 def command(
@@ -39,19 +40,25 @@ def command(
         Path | None, Option(help="A file of path patterns, one a line: the videos to validate on.")
     ] = None,
     recipe: Annotated[
-        RecipeName | None, Option(help="Default: paper with --gt, else robust.")
+        RecipeName | None, Option(help="How to train. Default: paper with --gt, else robust.")
     ] = None,
     size: Annotated[
-        Size | None, Option(help="Of BIAS. Default: full for the paper's recipe.")
+        Size | None, Option(help="Of BIAS. Default: full for the paper recipe, else compact.")
     ] = None,
-    epochs: Annotated[float | None, Option(help="Default: the recipe's.")] = None,
-    learning_rate: Annotated[float | None, Option(help="Default: the recipe's.")] = None,
-    batch_frames: Annotated[int | None, Option(help="Default: the recipe's.")] = None,
+    epochs: Annotated[
+        float | None, Option(help="Passes over the data. Default: the recipe's.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="At its peak. Default: the recipe's.")
+    ] = None,
+    batch_frames: Annotated[
+        int | None, Option(help="Frames in a batch; fewer need less memory. Default: the recipe's.")
+    ] = None,
     inputs: Annotated[
-        str | None, Option(help="Of the flow model. Default: face,flow,audio.")
+        str | None, Option(help="What the flow model reads. Default: face,flow,audio.")
     ] = None,
     embedding: Annotated[
-        Embedding | None, Option(help="Of the flow model. Default: coupled.")
+        Embedding | None, Option(help="How the flow model embeds face and flow. Default: coupled.")
     ] = None,
     contrastive: Annotated[bool, Option(help="The flow model's contrastive loss.")] = True,
     seed: Annotated[
@@ -77,14 +84,14 @@ def command(
     del keywords["videos"]
     captioner = {name: keywords.pop(name) for name in _CAPTIONER_ONLY}
     if model == "captioner":
-        captioner |= {
-            name: keywords[name] for name in ("epochs", "learning_rate", "seed", "device")
-        }
+        captioner |= {name: keywords.pop(name) for name in _SHARED}
+        for name, value in keywords.items():
+            if name not in ("model", "out") and value != getattr(_DEFAULT, name):
+                raise UsageError(f"{_flag(name)} is not for --model captioner. Leave it out.")
         _captioner(videos, out, {k: v for k, v in captioner.items() if v is not None})
         return
     if given := [name for name, value in captioner.items() if value is not None]:
-        raise UsageError(f"--{given[0].replace('_', '-')} is for --model captioner.")
-    keywords["inputs"] = None if inputs is None else tuple(inputs.split(","))
+        raise UsageError(f"{_flag(given[0])} is for --model captioner.")
     from asdcli.training.loop import Watchers, train
 
     def validated(figures: dict[str, float]) -> None:
@@ -93,6 +100,10 @@ def command(
     with progress_bar("Preparing", "videos") as preparing, progress_bar("Training") as training:
         best = train(videos, Watchers(preparing, training, validated, note), **keywords)
     say(f"Wrote {best}. Use it with: asd detect VIDEO --weights {best}")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _captioner(files: list[Path], out: Path, keywords: dict[str, Any]) -> None:

@@ -69,9 +69,8 @@ class FacelessTracker:
         last = np.array([figure.boxes[-1] for figure in active]).reshape(-1, 4)
         overlap = geometry.iou(people[:, None], last)
         owners = dict(zip(*assign(-overlap, overlap >= _SAME_PERSON), strict=True))
-        large = geometry.sizes(heads(people))[:, 0] >= _SMALLEST_HEAD * min(
-            frame.width, frame.height
-        )
+        smallest = _SMALLEST_HEAD * min(frame.width, frame.height)
+        large = geometry.sizes(heads(people))[:, 0] >= smallest
         for index in np.argsort(people[:, 0]):
             if index in owners:
                 figure = active[owners[index]]

@@ -104,10 +104,8 @@ def _degrade(dice: _Dice, pictures: Tensor) -> Tensor:
     pictures = torch.where(covered, still.mT, pictures)
 
     # Windows come in random order, so the first few serve as well as any.
-    few, side = (
-        round(0.3 * dice.count),
-        round(min(size, 64) * float(torch.empty(()).uniform_(0.3, 0.7))),
-    )
+    few = round(0.3 * dice.count)
+    side = round(min(size, 64) * float(torch.empty(()).uniform_(0.3, 0.7)))
     coarse = F.interpolate(pictures[:few], side, mode="bilinear", antialias=True)
     pictures[:few] = F.interpolate(coarse, size, mode="bilinear")
     grain = dice.chance(0.4, 1, 1, 1) * dice.uniform(0, 0.015, 1, 1, 1)
@@ -128,9 +126,8 @@ def _room(dice: _Dice, sound: Tensor) -> Tensor:
     spectrum *= dice.wander(bins, 1, knots=9)[:, 0].exp() * torch.where(narrow, 1e-3, 1.0)
     samples = torch.fft.irfft(spectrum, count)
 
-    colour = (hertz + 50) ** dice.uniform(-1.2, 0, 1) * (
-        1.5 * dice.wander(bins, 1, knots=30)[:, 0]
-    ).exp()
+    slope = (hertz + 50) ** dice.uniform(-1.2, 0, 1)
+    colour = slope * (1.5 * dice.wander(bins, 1, knots=30)[:, 0]).exp()
     noise = torch.fft.irfft(torch.randn_like(spectrum) * colour, count)
     noise *= (dice.chance(0.5, 1) * 2 * dice.wander(count, 1, knots=16)[:, 0]).exp()
     level = samples.std(1, keepdim=True).clamp_min(1e-3) * 10 ** (-dice.uniform(3, 45, 1) / 20)
@@ -143,7 +140,6 @@ def _other_throat(dice: _Dice, audio: Tensor) -> Tensor:
     bands = torch.arange(audio.shape[-1], device=dice.device)
     source = (bands * dice.uniform(0.9, 1.1, 1) + dice.uniform(-1, 1, 1)).clamp(0, len(bands) - 1)
     audio = audio @ (1 - (bands[:, None] - source[:, None]).abs()).clamp_min(0)[:, None]
-    hidden = (bands - dice.uniform(0, len(bands), 1)).abs() < dice.uniform(-0.1, 0.1, 1) * len(
-        bands
-    )
+    centre, reach = dice.uniform(0, len(bands), 1), dice.uniform(-0.1, 0.1, 1) * len(bands)
+    hidden = (bands - centre).abs() < reach
     return torch.where(hidden[:, None, None], audio.mean((1, 2), keepdim=True), audio)

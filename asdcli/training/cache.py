@@ -5,12 +5,12 @@ import json
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from asdcli import devices
-from asdcli.features.clips import Clip
+from asdcli import devices, spans
 from asdcli.files import fingerprint, whole_file
 from asdcli.jobs import Job
 from asdcli.media.sound import SAMPLE_RATE
@@ -22,6 +22,7 @@ from asdcli.tracking.given import replay, span_of
 from asdcli.training.labels import TEACHER_CODE, Labels, label
 
 MARGIN = 4 / 3  # square crops are stored this much wider, so that augmentation has room
+QUIET = 0.25  # below this value of "lips", a person is surely not talking
 _VERSION = 1
 _LONGEST, _SHORTEST = 750, 10  # frames of one stored piece
 
@@ -58,24 +59,46 @@ def record_layout(spec: Spec) -> np.dtype:
 
 
 def pieces_of(job: Job, spec: Spec, cache: Path) -> list[Piece]:
-    """A video's pieces, made now unless the cache has them."""
+    """A video's pieces, made now unless the cache has them whole."""
+    file = cache / f"{_name(job, spec)}.records"
+    if (pieces := _stored(file, spec)) is not None:
+        return pieces
+    entries, first = [], 0
+    with whole_file(file) as scratch, scratch.open("wb") as out:
+        for records in _records(job, spec, label(job)):
+            out.write(records.tobytes())
+            entries.append([first, len(records), _quiet_runs(records["lips"])])
+            first += len(records)
+    with whole_file(file.with_suffix(".json")) as scratch:
+        scratch.write_text(json.dumps(entries))
+    return _pieces(file, entries)
+
+
+def _name(job: Job, spec: Spec) -> str:
+    """A digest of everything that a video's records depend on."""
     marks = job.input_marks()
     teacher = None if marks else (job.detector.model, job.detector.faces)
     reads = spec.rate, spec.face, spec.body, spec.flow
     key = repr((_VERSION, fingerprint(job.video), marks, teacher, reads))
-    file = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.records"
-    index = file.with_suffix(".json")
-    if not (index.exists() and file.exists()):
-        entries, first = [], 0
-        with whole_file(file) as scratch, scratch.open("wb") as out:
-            for records in _records(job, spec, label(job)):
-                out.write(records.tobytes())
-                entries.append([first, len(records), _quiet_runs(records["lips"])])
-                first += len(records)
-        with whole_file(index) as scratch:
-            scratch.write_text(json.dumps(entries))
-    stored = json.loads(index.read_text())
-    return [Piece(file, first, length, tuple(map(tuple, quiet))) for first, length, quiet in stored]
+    name = hashlib.sha256(key.encode()).hexdigest()[:24]
+    if job.rows is None:
+        return name
+    # The marks cover only boxes, since detection does not read labels.
+    return f"{name}-{hashlib.sha256(job.rows.labels.tobytes()).hexdigest()[:8]}"
+
+
+def _stored(file: Path, spec: Spec) -> list[Piece] | None:
+    """None if the records or their index are missing or cut short."""
+    try:
+        pieces = _pieces(file, json.loads(file.with_suffix(".json").read_bytes()))
+        size = sum(piece.length for piece in pieces) * record_layout(spec).itemsize
+        return pieces if file.stat().st_size == size else None
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _pieces(file: Path, entries: list) -> list[Piece]:
+    return [Piece(file, first, count, tuple(map(tuple, quiet))) for first, count, quiet in entries]
 
 
 def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
@@ -93,7 +116,7 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
     held: dict[str, list[np.ndarray]] = defaultdict(list)
     reading = Reading(info, sound, *span_of(labels.tracks))
     with devices.shared_cores(device), stream(reading, stored_spec(spec), people) as scenes:
-        for clips in _then_nobody(scenes):
+        for clips in chain(scenes, [[]]):  # the empty scene ends every track
             present = {clip.track_id for clip in clips}
             for name in [n for n in held if n not in present or sum(map(len, held[n])) >= _LONGEST]:
                 if len(records := np.concatenate(held.pop(name))) >= _SHORTEST:
@@ -106,11 +129,6 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
                 held[clip.track_id].append(records)
 
 
-def _then_nobody(scenes: Iterable[list[Clip]]) -> Iterator[list[Clip]]:
-    yield from scenes
-    yield []
-
-
 def _quiet_runs(lips: np.ndarray) -> list[list[int]]:
-    runs = np.flatnonzero(np.diff(lips < 0.25, prepend=False, append=False)).reshape(-1, 2)
-    return runs[runs[:, 1] - runs[:, 0] >= _SHORTEST].tolist()
+    runs = spans.runs_of(lips < QUIET)
+    return runs[spans.lengths(runs) >= _SHORTEST].tolist()

@@ -4,8 +4,9 @@ import hashlib
 import multiprocessing
 import os
 import re
+import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from asdcli.errors import InputError
 from asdcli.formats.given import read_by_video
 from asdcli.jobs import Job
 from asdcli.media.listing import list_videos, read_lines
+from asdcli.media.video import probe
 from asdcli.models.specs import Spec
 from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.records import Progress
@@ -32,21 +34,20 @@ def prepare(
     """Pieces to train on, and pieces to validate on."""
     jobs = _jobs(list_videos(sources), options)
     held_out = _held_out([job.video for job in jobs], options)
-    sides: tuple[list[Piece], list[Piece]] = [], []
+    usable: dict[Path, list[Piece]] = {}
     work = partial(_try, spec=spec, cache=options.cache or options.out / "cache")
     for done, (job, result) in enumerate(zip(jobs, _map(work, jobs, options.jobs), strict=True), 1):
         if isinstance(result, str):
             warn(f"Left out: {result}")
         else:
-            sides[job.video in held_out].extend(result)
+            usable[job.video] = result
         progress(done, len(jobs))
-    for side, use in zip(sides, ("train", "validate"), strict=True):
-        if not side:
-            raise InputError(
-                f"No usable face tracks to {use} on in {', '.join(map(str, sources))}. "
-                "Training needs at least two videos, of different people, with sound."
-            )
-    return sides
+    if not 0 < len(held_out & usable.keys()) < len(usable):  # a whole side was left out
+        held_out = _held_out(list(usable), options)
+    return (
+        [piece for video, pieces in usable.items() if video not in held_out for piece in pieces],
+        [piece for video, pieces in usable.items() if video in held_out for piece in pieces],
+    )
 
 
 def _jobs(videos: list[Path], options: TrainOptions) -> list[Job]:
@@ -55,7 +56,13 @@ def _jobs(videos: list[Path], options: TrainOptions) -> list[Job]:
     if not options.gt:
         return [Job(video, options.out, teacher, VideoOptions()) for video in videos]
     faces, bodies = read_by_video(options.gt), read_by_video(options.body_boxes)
-    named = {video.stem: video for video in videos}
+    named: dict[str, Path] = {}
+    for video in videos:
+        if video.stem in faces and named.setdefault(video.stem, video) != video:
+            raise InputError(
+                f"{named[video.stem]} and {video} are both video {video.stem} of {options.gt}. "
+                "Move one away."
+            )
     if absent := sorted(faces.keys() - named.keys()):
         raise InputError(
             f"{options.gt} labels {len(absent)} video(s) that were not given, such as "
@@ -68,26 +75,50 @@ def _jobs(videos: list[Path], options: TrainOptions) -> list[Job]:
 
 
 def _held_out(videos: list[Path], options: TrainOptions) -> set[Path]:
+    """Some of the videos, and never all."""
+    if len(videos) < 2:
+        found = f"{videos[0]} is the only one" if videos else "there are none"
+        raise InputError(
+            f"Training needs at least two usable videos, but {found}. "
+            "Add videos of different people, with sound."
+        )
     if options.hold_out:
         patterns = read_lines(options.hold_out)
-        return {video for video in videos if any(map(video.match, patterns))}
+        chosen = {video for video in videos if any(map(video.match, patterns))}
+        if not 0 < len(chosen) < len(videos):
+            raise InputError(
+                f"{options.hold_out} matches {'all' if chosen else 'none'} of the usable videos, "
+                f"such as {videos[0]}. Make it match only those to validate on."
+            )
+        return chosen
+    recordings = {video: _recording(video) for video in videos}
+    shuffled = sorted(
+        set(recordings.values()),
+        key=lambda name: hashlib.sha256(os.fsencode(f"{options.seed}{name}")).digest(),
+    )
+    if len(shuffled) == 1:
+        raise InputError(
+            f"The videos are all named like clips of one recording ({videos[0]}, {videos[1]}), "
+            "so none can be held out. List some to validate on in a file, and pass --hold-out."
+        )
+    first = set(shuffled[: max(round(_HELD_OUT * len(shuffled)), 1)])
+    return {video for video in videos if recordings[video] in first}
 
-    def origin(video: Path) -> bytes:
-        # Clips of one recording show the same people: WASD's <id>_30-60, or talk_003.
-        recording = re.sub(r"_\d+(-\d+)?$", "", video.stem)
-        return hashlib.sha256(os.fsencode(f"{options.seed}{recording}")).digest()
 
-    origins = sorted(set(map(origin, videos)))
-    chosen = set(origins[: max(round(_HELD_OUT * len(origins)), 1)])
-    return {video for video in videos if origin(video) in chosen}
+def _recording(video: Path) -> str:
+    """Clips of one recording show the same people: WASD's <id>_30-60, or talk_003."""
+    return re.sub(r"_\d+(-\d+)?$", "", video.stem)
 
 
 def _try(job: Job, spec: Spec, cache: Path) -> list[Piece] | str:
+    """A video's pieces, or why it has none."""
     try:
+        if not probe(job.video).audio_streams:  # detection's remedy, --no-audio, is not ours
+            return f"{job.video} has no sound."
         job.check()
     except InputError as error:
         return str(error)
-    return pieces_of(job, spec, cache)
+    return pieces_of(job, spec, cache) or f"{job.video} has no face track long enough to use."
 
 
 def _map(
@@ -96,15 +127,22 @@ def _map(
     if workers == 1:
         yield from map(work, jobs)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield from pool.map(work, jobs)
+    except BrokenExecutor as error:
+        raise InputError(
+            "A process that was preparing videos crashed or was killed. Finished videos are "
+            "cached: repeat the command, with fewer --jobs if memory ran out."
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _one_thread() -> None:
+def _start_worker() -> None:
     import torch
 
+    # Ctrl-C must end the worker. As an exception, it would only move it on to its next video.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

@@ -3,13 +3,15 @@
 A batch depends only on the seed and its number, so a run resumes exactly where it stopped.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
 from asdcli.models.network import Tensors
 from asdcli.models.specs import Spec
-from asdcli.training.cache import Piece, record_layout
+from asdcli.training.cache import QUIET, Piece, record_layout
 from asdcli.training.recipes import Recipe
 
 Example = dict[str, np.ndarray]
@@ -32,22 +34,16 @@ class Batches(Dataset[Tensors]):
         self._pieces, self._recipe, self._seed = pieces, recipe, seed
         self._layout = record_layout(spec)
         lengths = np.array([piece.length for piece in pieces])
+        # For each piece, the longest of the recipe's windows that it can fill.
         self._fit = (np.searchsorted(recipe.lengths, lengths, "right") - 1).clip(0)
         # With little data, more people matter more than more frames of the same ones.
         self._weights = lengths ** (0.7 if recipe.augment == "robust" else 1.0)
         quiet = [(n, *run) for n, piece in enumerate(pieces) for run in piece.quiet]
         self._quiet = np.array(quiet, int).reshape(-1, 3)
-        self._quiet_weights = (self._quiet[:, 2] - self._quiet[:, 1]).clip(max=100)
-        self._talk = (
-            np.maximum(
-                lengths
-                - np.bincount(
-                    self._quiet[:, 0], self._quiet[:, 2] - self._quiet[:, 1], len(pieces)
-                ),
-                1e-3,
-            )
-            ** 0.7
-        )
+        owners, starts, stops = self._quiet.T
+        self._quiet_weights = (stops - starts).clip(max=100)
+        talking = lengths - np.bincount(owners, stops - starts, len(pieces))
+        self._talk_weights = np.maximum(talking, 1e-3) ** 0.7
 
     def __getitem__(self, number: int) -> Tensors:
         random = np.random.default_rng([self._seed, number])
@@ -65,7 +61,7 @@ class Batches(Dataset[Tensors]):
 
     def _plain(self, random: np.random.Generator, piece: Piece, length: int) -> Example:
         stride = self._recipe.stride
-        start = stride * random.integers(-(-max(piece.length - length, 0) // stride) + 1)
+        start = stride * random.integers(math.ceil(max(piece.length - length, 0) / stride) + 1)
         example = self._window(piece, start + np.arange(length + 1.0))
         if self._recipe.augment == "paper" and random.random() < 0.5:
             _mix(example, self._other_voice(random, length), random.uniform(-5, 5))
@@ -82,45 +78,46 @@ class Batches(Dataset[Tensors]):
             path = _lingering(random, run, piece.length, length)
         else:
             speed = min(np.exp(random.uniform(-0.17, 0.17)), max(piece.length / length, 0.8))
-            path = random.uniform(0, max(piece.length - speed * length, 0)) + speed * np.arange(
-                length + 1
-            )
+            start = random.uniform(0, max(piece.length - speed * length, 0))
+            path = start + speed * np.arange(length + 1)
         hold = 2 if random.random() < _SLOW_CAMERA else 1
         delay = random.choice([-2, -1, 0, 1, 2], p=[0.05, 0.15, 0.6, 0.15, 0.05])
         example = self._window(piece, path, delay, hold)
         if frozen:
             example["lips"][:] = 0
         if listener:  # someone else talks while this person does not
-            silent = np.convolve(example["lips"] > 0.25, np.ones(5), "same") == 0
+            silent = np.convolve(example["lips"] > QUIET, np.ones(5), "same") == 0
             _splice(example, self._other_voice(random, length), silent)
         chance, part = random.random(), _part(random, length)
+        silenced = _SWAPPED <= chance < _SWAPPED + _SILENCED
         if chance < _SWAPPED:
             same_voice = random.random() < 0.3
             other = _rolled(random, example) if same_voice else self._other_voice(random, length)
             _splice(example, other, part)
-        elif chance < _SWAPPED + _SILENCED:
+        elif silenced:
             _splice(example, {"sound": 0 * example["sound"], "voice": np.zeros(length)}, part)
-        if random.random() < _MIXED and not _SWAPPED <= chance < _SWAPPED + _SILENCED:
+        if random.random() < _MIXED and not silenced:
             _mix(example, self._other_voice(random, length), random.uniform(-3, 18))
         return example
 
     def _window(self, piece: Piece, path: np.ndarray, delay: int = 0, hold: int = 1) -> Example:
-        """The frames along `path`, which gives positions in the piece at each frame's edges."""
+        """The frames along `path`, which gives positions in the piece at each frame's edges.
+
+        The sound is `delay` frames late, and each picture is shown `hold` times.
+        """
         low = int(np.clip(path.min() - _SPARE, 0, piece.length - 1))
         records = piece.read(self._layout, low, min(int(path.max()) + _SPARE, piece.length))
         steps = np.arange(len(path) - 1)
-        shown = (
-            np.round(
-                path[(steps // hold * hold + hold // 2 * (steps // hold % 2)).clip(max=steps[-1])]
-            ).astype(int)
-            - low
-        )
-        rows = shown.clip(0, len(records) - 1)
+        # Of the frames that share a picture, it is the first's and the middle one's by turns.
+        group = steps // hold
+        shown = (group * hold + hold // 2 * (group % 2)).clip(max=steps[-1])
+        rows = (np.round(path[shown]).astype(int) - low).clip(0, len(records) - 1)
         example = {
             name: records[name][rows] for name in self._layout.names or () if name != "sound"
         }
         for name in ("label", "lips", "voice"):
             example[name] = example[name].astype(np.float32)
+        # The sound is resampled along the path, linearly.
         heard, size = records["sound"].astype(np.float32).ravel(), records["sound"].shape[1]
         inside = (np.diff(path)[:, None] * np.arange(size)).astype(np.float32)
         at = ((path[:-1, None] - low - delay + piece.delay) * size).astype(np.float32) + inside
@@ -134,7 +131,7 @@ class Batches(Dataset[Tensors]):
     def _other_voice(self, random: np.random.Generator, length: int) -> Example:
         parts, needed = [], length
         while needed:
-            piece = self._pieces[_pick(random, self._talk)]
+            piece = self._pieces[_pick(random, self._talk_weights)]
             count = min(needed, piece.length)
             start = int(random.integers(piece.length - count + 1))
             parts.append(piece.read(self._layout, start, start + count))

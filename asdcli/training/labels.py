@@ -27,7 +27,8 @@ class Labels:
     gated: bool  # whether the curves still need the silences taken out
 
     def at(self, track_id: str, times: np.ndarray) -> dict[str, np.ndarray]:
-        """ "label": speaks audibly. "lips": is seen to talk. "voice": someone is heard."""
+        """The columns "label" (speaks audibly), "lips" (is seen to talk), "voice" (someone is
+        heard) and "teacher" (its face embedding, or zeros)."""
         values = interpolate(times, *self.curves[entity_of(track_id)])
         voice = np.searchsorted(self.voice.ravel(), times) % 2
         label, lips = values[:, :2].T * (voice if self.gated else 1)

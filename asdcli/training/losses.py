@@ -35,11 +35,8 @@ class Loss(nn.Module):
         outputs = {name: tensor.float() for name, tensor in outputs.items()}
         wanted, valid = targets(batch, "own" in outputs), batch["valid"].float()
         heard, seen = keep[:, :1], keep[:, 1:2]
-        terms = {
-            "talk": cross_entropy(
-                outputs["talk"], torch.lerp(batch["lips"], wanted["talk"][0], heard), valid
-            )
-        }
+        talk = torch.lerp(batch["lips"], wanted["talk"][0], heard)  # without sound, lips alone
+        terms = {"talk": cross_entropy(outputs["talk"], talk, valid)}
         # The papers train every stream's head on the label. Where sound has been swapped, each
         # is asked only for what it can perceive.
         alone = {"face": batch["lips"], "body": batch["lips"]}
@@ -99,6 +96,5 @@ def _contrastive(distances: Tensor, label: Tensor, valid: Tensor) -> Tensor:
     apart = (_MARGIN - band).clamp_min(0).square() / 2
     now = torch.lerp(apart[..., reach], band[..., reach].square() / 2, label)
     shifts = [reach + shift for shift in _OUT_OF_STEP]
-    return _mean(now, valid) + _mean(
-        apart[..., shifts], (label * valid)[..., None] * inside[:, shifts]
-    ) * _mean(label, valid)
+    shifted = _mean(apart[..., shifts], (label * valid)[..., None] * inside[:, shifts])
+    return _mean(now, valid) + shifted * _mean(label, valid)

@@ -1,8 +1,9 @@
 """Training's options and defaults, shared by the command line and the Python API. No torch."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from asdcli.errors import UsageError
 from asdcli.options import FaceMethod, make_paths
@@ -29,7 +30,7 @@ class TrainOptions:
     epochs: float | None = None
     learning_rate: float | None = None
     batch_frames: int | None = None
-    inputs: tuple[str, ...] | None = None  # of the flow model
+    inputs: tuple[str, ...] | str | None = None  # of the flow model; as text, joined by commas
     embedding: Embedding | None = None
     contrastive: bool = True
     seed: int = 0
@@ -39,8 +40,13 @@ class TrainOptions:
     def __post_init__(self) -> None:
         make_paths(self, "weights", "gt", "body_boxes", "out", "cache", "hold_out")
         for name in ("epochs", "learning_rate", "batch_frames", "jobs"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise UsageError(f"--{name.replace('_', '-')} must be more than zero.")
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UsageError(f"--{name.replace('_', '-')} must be a number above zero.")
+        for name, choices in (("recipe", RecipeName), ("size", Size), ("embedding", Embedding)):
+            if getattr(self, name) not in (None, *get_args(choices)):
+                raise UsageError(f"--{name} must be one of: {', '.join(get_args(choices))}.")
+        if isinstance(self.inputs, str):
+            object.__setattr__(self, "inputs", tuple(self.inputs.split(",")))
         if self.seed < 0:
             raise UsageError("--seed must be zero or more.")
         if self.inputs is not None and not (self.inputs and set(self.inputs) <= set(FLOW_INPUTS)):

@@ -112,8 +112,6 @@ def _spec(options: TrainOptions, recipe: str) -> specs.Spec:
     if spec is not specs.BIAS_PAPER or size == "full":
         return spec
     compact = specs.BIAS_COMPACT
-    return (
-        compact
-        if recipe == "robust"
-        else replace(compact, network=compact.network | {"synchrony": 0})
-    )
+    if recipe == "robust":
+        return compact
+    return replace(compact, network=compact.network | {"synchrony": 0})  # it needs swapped voices

@@ -2,16 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from asdcli.evaluation import metrics
 from asdcli.models.network import Network, Tensors, probability
+from asdcli.models.specs import Spec
 from asdcli.training.augment import network_inputs
+from asdcli.training.cache import Piece
+from asdcli.training.examples import Batches
 from asdcli.training.losses import cross_entropy, targets
+from asdcli.training.recipes import Recipe
 
 _MOST_EMBEDDINGS = 3800  # as in the flow paper
+_MOST_FRAMES, _BATCH_FRAMES = 60_000, 800
+
+
+def held_out_batches(pieces: list[Piece], spec: Spec, recipe: Recipe) -> list[Tensors]:
+    """The same windows every time. Only the robust recipe stages them as it does in training."""
+    recipe = recipe if recipe.augment == "robust" else replace(recipe, augment="none")
+    batches = Batches(pieces, spec, replace(recipe, batch_frames=_BATCH_FRAMES), seed=0)
+    frames = min(8 * sum(piece.length for piece in pieces), _MOST_FRAMES)
+    return [batches[number] for number in range(max(frames // _BATCH_FRAMES, 1))]
 
 
 @torch.no_grad()
@@ -78,9 +92,8 @@ def calibrate(network: Network, predicted: Tensors) -> None:
             continue  # one class alone says nothing about the boundary
         scale, shift = _platt(predicted[name], target, weight)
         if name == "talk":
-            shift += float(
-                torch.tensor(network.spec.threshold).logit() - torch.tensor(share).logit()
-            )
+            wanted, found = torch.tensor([network.spec.threshold, share]).logit()
+            shift += float(wanted - found)
         if scale > 0:
             network.calibration[row] = torch.tensor([scale, shift])
 
