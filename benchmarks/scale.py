@@ -38,21 +38,11 @@ def long_videos(source: Path, folder: Path) -> None:
 
 def many_videos(source: Path, folder: Path) -> None:
     (videos := folder / "videos").mkdir()
-    ffmpeg(
-        "-i", source, "-vf", "scale=640:360", "-preset", "veryfast", small := folder / "small.mp4"
-    )
+    small = folder / "small.mp4"
+    ffmpeg("-i", source, "-vf", "scale=640:360", "-preset", "veryfast", small)
     for number in range(95):
-        ffmpeg(
-            "-ss",
-            number / 5,
-            "-i",
-            small,
-            "-t",
-            1.5,
-            "-preset",
-            "ultrafast",
-            videos / f"{number}.mp4",
-        )
+        clip = videos / f"{number}.mp4"
+        ffmpeg("-ss", number / 5, "-i", small, "-t", 1.5, "-preset", "ultrafast", clip)
     (videos / "empty.mp4").touch()
     (videos / "text.mp4").write_text("not a video")
     (videos / "headless.mp4").write_bytes(small.read_bytes()[:100_000])

@@ -8,24 +8,19 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from asdcli import geometry
-from asdcli.errors import missing_extra
 from asdcli.records import Progress
 from asdcli.remake.body_labels import Example
 from asdcli.remake.body_views import View, random_view
+from asdcli.remake.common import backbone
 from asdcli.tracking.body_network import STAGES, BodyNetwork
 
-BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 _BATCH, _RATE, _CHECKS = 48, 2e-3, 10
 _CHECK_VIEWS = 6  # of each held-out example
 
 
 def trainable(pretrained: bool = True) -> BodyNetwork:
     """The network on timm's backbone, whose norms are not folded yet."""
-    try:
-        import timm
-    except ImportError as error:
-        raise missing_extra("Training the body regressor", "train") from error
-    whole = dict(timm.create_model(BACKBONE, pretrained=pretrained).named_children())
+    whole = dict(backbone(pretrained).named_children())
     stages = list(whole["blocks"].children())[:STAGES]
     return BodyNetwork(nn.Sequential(whole["conv_stem"], whole["bn1"], *stages))
 

@@ -14,6 +14,7 @@ from asdcli.errors import missing_extra
 from asdcli.files import fingerprint, whole_file
 from asdcli.media.frame import Frame
 from asdcli.media.video import probe, read_frames
+from asdcli.remake.common import cannot_download
 from asdcli.tracking.body_network import DEVIATION, MEAN
 from asdcli.tracking.mtcnn import Mtcnn
 from asdcli.tracking.pairing import pair_faces
@@ -47,6 +48,8 @@ class Labeller:
             return DetrForObjectDetection.from_pretrained(DETR).eval()
         except ImportError as error:
             raise missing_extra("Labelling bodies", "train") from error
+        except OSError as error:
+            raise cannot_download(DETR, error) from error
 
     @torch.inference_mode()
     def people(self, frame: Frame) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""What the two commands share: their arguments, the backbone, and the file that they write."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from safetensors.torch import save
+from torch import Tensor
+
+from asdcli.cli.console import note, progress_bar
+from asdcli.errors import AsdError, InputError, ModelError, UsageError, missing_extra
+from asdcli.files import whole_file
+from asdcli.media.video import probe
+from asdcli.publishing import check_writable
+
+BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+
+Corpus = Annotated[Path, typer.Argument(help="Holds a folder of MP4 videos for each source.")]
+Output = Annotated[Path, typer.Argument(help="The safetensors file to write.")]
+Steps = Annotated[int, typer.Option(min=20, help="Batches to train on.")]
+
+Found = TypeVar("Found")
+
+
+def run(main: Callable[..., None]) -> None:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(main)
+    try:
+        app()
+    except AsdError as error:
+        note(f"Error: {error}")
+        raise SystemExit(2 if isinstance(error, UsageError) else 1) from error
+
+
+def corpus_videos(corpus: Path) -> list[Path]:
+    if videos := sorted(corpus.glob("*/*.mp4")):
+        return videos
+    raise InputError(f"{corpus} has no folders of MP4 videos. Give it one for each source.")
+
+
+def examined(videos: list[Path], examine: Callable[[Path], Found]) -> Iterator[tuple[Path, Found]]:
+    """What is found in each video, without those that cannot be opened."""
+    with progress_bar("Reading", "videos") as progress:
+        for done, video in enumerate(videos, 1):
+            try:
+                probe(video)
+            except InputError as error:
+                note(f"Left out: {error}")
+            else:
+                yield video, examine(video)
+            progress(done, len(videos))
+
+
+def backbone(pretrained: bool = True) -> Any:
+    try:
+        import timm
+    except ImportError as error:
+        raise missing_extra("Remaking the bundled networks", "train") from error
+    try:
+        return timm.create_model(BACKBONE, pretrained=pretrained)
+    except OSError as error:
+        raise cannot_download(f"timm/{BACKBONE}", error) from error
+
+
+def cannot_download(name: str, error: OSError) -> ModelError:
+    return ModelError(
+        f"Cannot download {name} ({type(error).__name__}). Connect to the Hugging Face Hub, "
+        "or set HF_HOME to a cache that holds it."
+    )
+
+
+def check_output(path: Path) -> None:
+    """Before the long work. The suffix keeps a slip from replacing a video."""
+    if path.suffix != ".safetensors" or path.is_dir():
+        raise UsageError(f"{path} cannot be the output. Give a file name that ends in .safetensors")
+    check_writable(path.parent)
+
+
+def write_weights(tensors: dict[str, Tensor], path: Path) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_bytes(save({name: t.half().contiguous() for name, t in tensors.items()}))
