@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from asdcli.models import specs
 from asdcli.models.store import bundled
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import record_layout
-from asdcli.training.data import prepare
+from asdcli.training.data import _unless_interrupted, prepare
 from asdcli.training.examples import Batches
 from asdcli.training.learner import Learner
 from asdcli.training.loop import Watchers
@@ -160,6 +161,14 @@ def test_an_unusable_video_never_leaves_nothing_to_validate_on(data, tmp_path):
         assert notes == [f"Left out: {videos[2]} has no sound."]
 
 
+def test_labels_on_another_clock_are_pointed_out(data, tmp_path):
+    rows, notes = read_rows(data / "labels.csv"), []
+    write_rows(tmp_path / "late.csv", replace(rows, times=rows.times + 50))
+    with pytest.raises(InputError, match="there are none"):
+        prepared(data, note=notes.append, gt=tmp_path / "late.csv", cache=tmp_path)
+    assert "its labels begin at 50 s" in notes[0]
+
+
 @pytest.mark.parametrize(
     ("names", "patterns", "message"),
     [
@@ -172,8 +181,19 @@ def test_an_unusable_video_never_leaves_nothing_to_validate_on(data, tmp_path):
 def test_a_hopeless_split_is_refused_before_preparing(tmp_path, names, patterns, message):
     (tmp_path / "held.txt").write_text(patterns or "")
     videos = [tmp_path / f"{name}.mp4" for name in names]
+    videos[0].touch()
     with pytest.raises(InputError, match=message):
         prepared(*videos, note=unreached, hold_out=patterns and tmp_path / "held.txt")
+
+
+def test_after_ctrl_c_a_worker_starts_no_more_videos(monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("asdcli.training.data._interrupted", threading.Event())
+    for work in (interrupted, unreached):
+        with pytest.raises(KeyboardInterrupt):
+            _unless_interrupted(work, None)
 
 
 def test_divergence_does_not_replace_the_best_checkpoint(data, tmp_path, monkeypatch):
@@ -266,6 +286,8 @@ def test_the_class_ratio_is_equation_6():
 def test_bad_requests(data, tmp_path):
     with pytest.raises(InputError, match="were not given"):
         asdcli.train(data / "one.mp4", gt=data / "labels.csv", size="compact", out=tmp_path)
+    with pytest.raises(InputError, match="mistyped does not exist"):
+        prepared(tmp_path / "mistyped")
     with pytest.raises(UsageError, match="for --model flow"):
         train(data, tmp_path, inputs=("face",))
     with pytest.raises(UsageError, match="--size must be one of"):

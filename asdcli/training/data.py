@@ -4,7 +4,7 @@ import hashlib
 import multiprocessing
 import os
 import re
-import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
@@ -22,6 +22,10 @@ from asdcli.training.cache import Piece, pieces_of
 from asdcli.training.options import TrainOptions
 
 _HELD_OUT = 0.15
+_interrupted = threading.Event()  # each process of the pool has its own
+
+_Result = list[Piece] | str
+"""A video's pieces, or why it has none."""
 
 
 def prepare(
@@ -32,6 +36,8 @@ def prepare(
     warn: Callable[[str], None],
 ) -> tuple[list[Piece], list[Piece]]:
     """Pieces to train on, and pieces to validate on."""
+    if sources and not any(source.exists() for source in sources):
+        raise InputError(f"{sources[0]} does not exist. Give videos, or folders of them.")
     jobs = _jobs(list_videos(sources), options)
     held_out = _held_out([job.video for job in jobs], options)
     usable: dict[Path, list[Piece]] = {}
@@ -110,26 +116,25 @@ def _recording(video: Path) -> str:
     return re.sub(r"_\d+(-\d+)?$", "", video.stem)
 
 
-def _try(job: Job, spec: Spec, cache: Path) -> list[Piece] | str:
-    """A video's pieces, or why it has none."""
+def _try(job: Job, spec: Spec, cache: Path) -> _Result:
     try:
         if not probe(job.video).audio_streams:  # detection's remedy, --no-audio, is not ours
             return f"{job.video} has no sound."
-        job.check()
+        info, _, given = job.check()
     except InputError as error:
         return str(error)
+    if given and 0 < info.duration < (first := given.rows.times.min() - given.clock_offset):
+        return f"{job.video} lasts {info.duration:.2f} s, but its labels begin at {first:g} s."
     return pieces_of(job, spec, cache) or f"{job.video} has no face track long enough to use."
 
 
-def _map(
-    work: Callable[[Job], list[Piece] | str], jobs: list[Job], workers: int
-) -> Iterator[list[Piece] | str]:
+def _map(work: Callable[[Job], _Result], jobs: list[Job], workers: int) -> Iterator[_Result]:
     if workers == 1:
         yield from map(work, jobs)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread)
     try:
-        yield from pool.map(work, jobs)
+        yield from pool.map(partial(_unless_interrupted, work), jobs)
     except BrokenExecutor as error:
         raise InputError(
             "A process that was preparing videos crashed or was killed. Finished videos are "
@@ -139,10 +144,19 @@ def _map(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _unless_interrupted(work: Callable[[Job], _Result], job: Job) -> _Result:
+    """After Ctrl-C, a pool's process would go on to the videos that are queued for it."""
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
+    try:
+        return work(job)
+    except KeyboardInterrupt:
+        _interrupted.set()
+        raise
+
+
+def _one_thread() -> None:
     import torch
 
-    # Ctrl-C must end the worker. As an exception, it would only move it on to its next video.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
