@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,8 @@ class Detector:
             parts, reading = None, Reading(info, sound, job.options.start, job.options.end)
         analysis = self._pipeline.analyse(reading, parts, progress)
         manifest = self._manifest(job, mark, analysis, given)
-        run = publish(job.out, manifest, lambda folder: _write(folder, manifest, analysis, given))
+        write = partial(_write, manifest=manifest, analysis=analysis, given=given)
+        run = publish(job.out, job.video, manifest, write)
         if self._captioner:
             self._captioner.caption(run)
         return run

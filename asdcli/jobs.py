@@ -62,7 +62,7 @@ class Job:
             if not self.video.is_file():  # opening a pipe would wait for ever
                 return None
             source, mark = self.video.resolve(), fingerprint(self.video)
-            folder = run_folder(self.out, source, mark)
+            folder = run_folder(self.out, self.video, mark)
             needed = [MANIFEST, PREDICTIONS] + ([CAPTIONS] if self.detector.captions else [])
             if not all((folder / name).is_file() for name in needed):
                 return None

@@ -16,10 +16,11 @@ from asdcli.runs import MANIFEST, Manifest, Run, lock
 KEPT = "kept-runs"  # inside the output folder
 
 
-def run_folder(out: Path, source: Path, fingerprint: str) -> Path:
+def run_folder(out: Path, video: Path, fingerprint: str) -> Path:
     """A video's own folder: named by its stem, and by its path too if another video has that."""
+    source = video.resolve()
     tag = hashlib.sha256(bytes(source)).hexdigest()[:8]
-    stem = source.stem.lstrip(".") or "video"  # never "..", nor a name that we use ourselves
+    stem = video.stem.lstrip(".") or "video"  # never "..", nor a name that we use ourselves
     plain, tagged = out / stem, out / f"{stem[:60]}-{tag}"
     if tagged.exists() or stem == KEPT:
         return tagged
@@ -43,7 +44,7 @@ def check_writable(out: Path) -> None:
         raise cannot_write(out, error) from error
 
 
-def publish(out: Path, manifest: Manifest, write: Callable[[Path], None]) -> Run:
+def publish(out: Path, video: Path, manifest: Manifest, write: Callable[[Path], None]) -> Run:
     """Have `write` fill a scratch folder, then swap it in for the video's earlier run."""
     scratch = out / f".partial-{secrets.token_hex(4)}"
     try:
@@ -52,7 +53,7 @@ def publish(out: Path, manifest: Manifest, write: Callable[[Path], None]) -> Run
         manifest = replace(manifest, files=dict(_hashes(scratch)))
         (scratch / MANIFEST).write_text(manifest.to_json(), encoding="utf-8")
         with lock(out):
-            folder = run_folder(out, Path(manifest.source), manifest.fingerprint)
+            folder = run_folder(out, video, manifest.fingerprint)
             disposable = _is_disposable(folder, manifest)
             earlier = _set_aside(folder) if folder.exists() else None
             scratch.rename(folder)

@@ -273,6 +273,12 @@ def test_videos_with_one_stem_never_share_a_run(detector, short, tmp_path):
     assert [Run.open(run.folder).manifest.source for run in runs[:2]] == list(map(str, videos))
 
 
+def test_a_linked_video_has_its_links_name(detector, short, tmp_path):
+    (link := tmp_path / "interview.mp4").symlink_to(short)
+    run = detector.detect(link, out=tmp_path)
+    assert (run.folder.name, run.manifest.video_id) == ("interview", "interview")
+
+
 def test_a_folder_that_is_not_a_run_is_left_alone(detector, short, tmp_path):
     (tmp_path / "short").mkdir()
     (tmp_path / "short" / "thesis.txt").write_text("mine")

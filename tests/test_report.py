@@ -84,7 +84,7 @@ def test_the_page_stands_alone_and_seeks(sample_run, asd, browser, tmp_path):
 @pytest.fixture
 def unexplained(monkeypatch):
     """For staged runs, whose model never ran: treat it as one that offers no explanations."""
-    monkeypatch.setattr("asdcli.insight.spec_of", lambda run: SimpleNamespace(explains=()))
+    monkeypatch.setattr("asdcli.insight.Inspector", lambda *_: SimpleNamespace(offers=()))
 
 
 def test_names_file_names_and_captions_stay_text(tmp_path, browser, unexplained):

@@ -22,7 +22,8 @@ def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file.")
     if not path.is_file():
-        raise InputError(f"{path} does not exist. Give the path of a local file.")
+        cause = "is a pipe or a device" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the path of a local file.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Copy or download it again.")
     options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
