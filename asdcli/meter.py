@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from threading import Lock
+from threading import Lock, get_ident
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,16 +16,21 @@ class Meter:
     def __init__(self) -> None:
         self._began = time.perf_counter(), time.process_time()
         self._seconds: dict[str, float] = defaultdict(float)
+        self._counted: dict[int, float] = defaultdict(float)  # by thread
         self._lock = Lock()
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        began = time.thread_time()
+        """Time in a stage that is entered within this one counts for that stage alone."""
+        thread = get_ident()
+        began = time.thread_time() - self._counted[thread]
         try:
             yield
         finally:
+            spent = time.thread_time() - self._counted[thread] - began
             with self._lock:
-                self._seconds[f"{name}_cpu"] += time.thread_time() - began
+                self._counted[thread] += spent
+                self._seconds[f"{name}_cpu"] += spent
 
     def producing(self, name: str, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """The same items, none of which may be None."""

@@ -18,6 +18,7 @@ from asdcli.tracking.given import replay, span_of
 
 _LONGEST_SIDE = 1920  # larger frames add memory but no detail that a model sees
 _MOST_DECODING_THREADS = 8
+_LIGHT = 1280 * 720 * 31  # pixels a second that take less to decode than to track and score
 
 People = Callable[[Iterable[Block]], Generator[Scene, None, None]]
 """Says who is in each block."""
@@ -53,16 +54,24 @@ def stream_crops(
         reading.start,
         reading.end,
         longest_side=_LONGEST_SIDE,
-        threads=min(cores(), _MOST_DECODING_THREADS),
+        threads=_decoding_threads(reading.info),
         gpu=gpu,
         missing=reading.missing,
     )
     # Blocks and scenes hold whole frames, so few may wait. Crops are small.
     decoded = ahead(blocks(frames, spec.rate, reading.start), 2)
-    tracked = ahead(meter.producing("tracking", people(decoded)), 1, tracking_thread)
+    tracked = meter.producing("tracking", people(decoded))
+    if cores() > 2 or tracking_thread:  # else cropping shares its thread
+        tracked = ahead(tracked, 1, tracking_thread)
     cropped = ahead(meter.producing("cropping", crop(tracked, spec)), 8)
     with closing(frames), closing(decoded), closing(tracked), closing(cropped):
         yield cropped
+
+
+def _decoding_threads(info: VideoInfo) -> int:
+    """Where decoding is the lesser work, a thread on every core only gets in tracking's way."""
+    spared = info.width * info.height * info.fps <= _LIGHT
+    return min(max(cores() - spared, 1), _MOST_DECODING_THREADS)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asdcli.models.network import conv_unit, like, published_scale, standardised
+from asdcli.models.network import conv_unit, precision_of, published_scale, standardised
 
 _EPS = 1e-3
 _DEPTH = 5  # frames under the first convolution
@@ -103,17 +103,20 @@ class VisualStream(nn.Module):
 
     def maps(self, pixels: Tensor) -> Tensor:
         """(B, T, H, W) pixels to (B, T, C, h, w) features, before the gate."""
-        half = _DEPTH // 2
+        half, count, (stem, *stages) = _DEPTH // 2, pixels.shape[1], self.front
         if self.motion:
             # The same five frames, as the middle one and the four steps between them.
             pictures = standardised(pixels)
             steps = pictures.diff(dim=1, prepend=pictures[:, :1]) * _MOTION_GAIN
-            steps = F.pad(steps, (0, 0, 0, 0, half - 1, half)).unfold(1, _DEPTH - 1, 1)
-            stacks = torch.cat([pictures[..., None], steps], -1)
+            steps = F.pad(steps, (0, 0, 0, 0, half - 1, half))
+            planes = [pictures, *(steps[:, n : n + count] for n in range(_DEPTH - 1))]
         else:
-            stacks = F.pad(published_scale(pixels), (0, 0, 0, 0, half, half)).unfold(1, _DEPTH, 1)
-        stem, *stages = self.front
-        maps = stem(like(stacks.flatten(0, 1).permute(0, 3, 1, 2), stem))
+            pictures = F.pad(published_scale(pixels), (0, 0, 0, 0, half, half))
+            planes = [pictures[:, n : n + count] for n in range(_DEPTH)]
+        stacks = pictures.new_empty(*pixels.shape, _DEPTH, dtype=precision_of(stem))
+        for n, plane in enumerate(planes):  # several times quicker than torch.stack on a last axis
+            stacks[..., n] = plane.to(stacks.dtype)
+        maps = stem(stacks.flatten(0, 1).permute(0, 3, 1, 2))
         maps = F.max_pool2d(maps, 3, 2, 1) if self.pool else maps
         for stage in stages:
             maps = stage(maps)

@@ -108,7 +108,11 @@ def conv_unit(
 
 def like(pictures: Tensor, module: nn.Module) -> Tensor:
     """(N, C, H, W) pictures in the precision and layout that a picture encoder works in."""
-    return pictures.to(next(module.parameters()).dtype, memory_format=torch.channels_last)
+    return pictures.to(precision_of(module), memory_format=torch.channels_last)
+
+
+def precision_of(module: nn.Module) -> torch.dtype:
+    return next(module.parameters()).dtype
 
 
 def published_scale(pixels: Tensor) -> Tensor:
