@@ -8,7 +8,7 @@ VIDEO ?= $(SAMPLE)
 CLIP := $(SHARED)/eval/conversation/conversation.mp4
 
 ifneq ($(wildcard $(SHARED)/weights),)
-export ASD_MODEL_DIR ?= $(SHARED)/weights
+export ASD_MODEL_DIR ?= $(abspath $(SHARED)/weights)
 endif
 
 # One stamp for each set of extras, so that the demo does not wait for the test tools.
@@ -38,7 +38,8 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.has-ray
-	$(BIN)/python benchmarks/speed.py $(CLIP)
+	$(BIN)/python benchmarks/speed.py $(SHARED)/eval
+	$(BIN)/python benchmarks/commands.py $(CLIP)
 	$(BIN)/python benchmarks/render.py $(CLIP)
 	$(BIN)/python benchmarks/editing.py $(SHARED)
 	$(BIN)/python benchmarks/evaluate.py

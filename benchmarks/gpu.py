@@ -1,19 +1,30 @@
-"""Check a GPU's scores against the CPU's, and time it on a long video. Needs no ffmpeg.
+"""Check a GPU's scores and decoder against the CPU's, and time it. Needs no ffmpeg.
 
-python benchmarks/gpu.py VIDEO [DEVICE] [MINUTES]
+Exits with 1 if they disagree. With --rehearse, the CPU takes a GPU's precision and batches.
 """
 
+import argparse
 import sys
 import tempfile
 import time
+import zlib
+from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 from common import ASD, heading, row, timed
 
 import asdcli
+from asdcli import devices
+from asdcli.media import decoding
 from asdcli.media.video import probe
+
+TOLERANCE = 0.02
+MODELS = ("bias", "lr-asd", "flow")
 
 
 def repeated(video: Path, times: int, output: Path) -> Path:
@@ -32,29 +43,69 @@ def repeated(video: Path, times: int, output: Path) -> Path:
     return output
 
 
-video, device, minutes = Path(sys.argv[1]), *(sys.argv[2:] + ["cuda", "10"][len(sys.argv) - 2 :])
-worst = 0.0
+def scores_agree(video: Path, device: str, rehearse: bool, folder: Path) -> bool:
+    heading("Model", "Largest score difference, same boxes", "AP, own tracks, on CPU's decisions")
+    worst = 0.0
+    for model in MODELS:
+        on_cpu = asdcli.Detector(model, device="cpu")
+        first = on_cpu.detect(video, out=folder / "first").folder
+        given = {"boxes": first / "predictions.csv", "body_boxes": first / "bodies.csv"}
+        theirs = on_cpu.detect(video, out=folder / "cpu", **given).rows().scores
+        with mock.patch.object(devices, "is_gpu", lambda _: True) if rehearse else nullcontext():
+            detector = asdcli.Detector(model, device=device)
+            ours = detector.detect(video, out=folder / "gpu", **given).rows().scores
+            tracked = detector.detect(video, out=folder / "tracked")
+        worst = max(worst, difference := np.abs(ours - theirs).max())
+        row(model, f"{difference:.4f}", f"{asdcli.evaluate(given['boxes'], tracked).ap:.3f}")
+    return worst <= TOLERANCE
+
+
+def decoders_agree(video: Path, gpu: int) -> bool:
+    heading("Decoder", "Threads", "Frames/s", "Gives")
+    info, sums = probe(video), set()
+    for name, threads in (("software", 2), ("software", 8), ("GPU", 2)):
+        hardware = HWAccel("cuda", str(gpu)) if name == "GPU" else None
+        began = time.perf_counter()
+        try:
+            count = sum(1 for _ in islice(decoding.timed(info, 0, threads, hardware), 5000))
+        except (asdcli.InputError, RuntimeError):
+            row(name, threads, "cannot be started", "")
+            continue
+        speed = count / (time.perf_counter() - began)
+        pictures = [picture for _, picture in islice(decoding.timed(info, 0, 1, hardware), 100)]
+        sums.add(zlib.crc32(b"".join(p.to_ndarray(format="yuv420p").tobytes() for p in pictures)))
+        row(name, threads, f"{speed:,.0f}", pictures[0].format.name)
+    return len(sums) == 1
+
+
+def time_detection(long: Path, device: str, folder: Path) -> None:
+    heading("Model", "Frames/s, loaded", "Frames/s, CLI with start-up", "CPU seconds")
+    for model in MODELS:
+        detector = asdcli.Detector(model, device=device)
+        detector.detect(long, out=folder, end=10)
+        began = time.perf_counter()
+        made = detector.detect(long, out=folder).manifest
+        loaded = made.frames / (time.perf_counter() - began)
+        seconds, _ = timed(*ASD, "detect", long, "--model", model, "--device", device, cwd=folder)
+        row(model, f"{loaded:,.0f}", f"{made.frames / seconds:,.0f}", made.timings)
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("video", type=Path)
+parser.add_argument("--device", default="cuda")
+parser.add_argument("--minutes", type=float, default=4, help="of the looped video that is timed")
+parser.add_argument("--rehearse", action="store_true")
+asked = parser.parse_args()
+try:
+    device = devices.find_device("cpu" if asked.rehearse else asked.device)
+except asdcli.AsdError as error:
+    sys.exit(f"{error} Without a GPU, pass --rehearse.")
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    long = repeated(video, round(60 * float(minutes) / probe(video).duration), folder / "long.mkv")
-    heading("Model", "Largest score difference", "Frames/s, loaded", "Frames/s, CLI with start-up")
-    for model in ("bias", "lr-asd", "flow"):
-        on_cpu = asdcli.detect(video, model, device="cpu", out=folder / "first")
-        given = {
-            "boxes": on_cpu.folder / "predictions.csv",
-            "body_boxes": on_cpu.folder / "bodies.csv",
-        }
-        detector = asdcli.Detector(model, device=device)
-        ours = detector.detect(video, out=folder / "gpu", **given).rows().scores
-        theirs = (
-            asdcli.detect(video, model, device="cpu", out=folder / "cpu", **given).rows().scores
-        )
-        worst = max(worst, difference := np.abs(ours - theirs).max())
-        end = None if model == "bias" else 120
-        began = time.perf_counter()
-        made = detector.detect(long, out=folder, end=end).manifest
-        loaded = made.frames / (time.perf_counter() - began)
-        flags = ["--model", model, "--device", device, *(["--end", end] if end else [])]
-        cold = made.frames / timed(*ASD, "detect", long, *flags, cwd=folder)[0]
-        row(model, f"{difference:.4f}", f"{loaded:,.0f}", f"{cold:,.0f}")
-sys.exit("Scores differ from the CPU's by more than 0.02." if worst > 0.02 else 0)
+    right = scores_agree(asked.video, str(device), asked.rehearse, folder)
+    if not asked.rehearse:
+        times = max(round(60 * asked.minutes / probe(asked.video).duration), 1)
+        long = repeated(asked.video, times, folder / "long.mkv")
+        right &= decoders_agree(long, device.index or 0)
+        time_detection(long, str(device), folder)
+sys.exit(0 if right else f"Scores differ by more than {TOLERANCE}, or the decoders' pictures do.")

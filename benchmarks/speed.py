@@ -1,18 +1,20 @@
-"""Time every model and command on the CPU, as multiples of decoding alone in the same run.
+"""Time detection on the CPU with every model, as multiples of decoding alone in the same run.
 
-python benchmarks/speed.py CONVERSATION.mp4
+python benchmarks/speed.py EVAL_FOLDER
 """
 
 import json
+import os
 import sys
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 from common import ASD, decoding, ffmpeg, heading, looped, row, timed
 
-import asdcli
-
+MODELS = ("bias", "lr-asd", "flow")
+STAGES = ("other", "tracking", "cropping", "scoring")
 ENCODE = ("-c:v", "libx264", "-preset", "veryfast", "-c:a", "copy")
 # Filters for the conversation clip, whose three people sit left, centre and right.
 _TEN = (
@@ -20,89 +22,63 @@ _TEN = (
     "[a][b][c][e]xstack=4:layout=0_0|w0_0|0_h0|w0_h0,scale=1280:720"
 )
 VARIANTS = {
-    "360p, 3 faces, 24 s": ("-vf", "scale=640:360"),
-    "4K, 3 faces, 12 s": ("-vf", "scale=3840:2160", "-t", 12),
-    "720p, 1 face, 24 s": ("-vf", "crop=560:420:60:60,scale=960:720,pad=1280:720"),
-    "720p, 10 faces, 24 s": ("-filter_complex", _TEN),
-    "720p, a cut every 0.8 s, 24 s": (
-        *("-vf", "crop=640:360:'mod(floor(n/20),3)*300':80,scale=1280:720"),
-    ),
+    "360p": ("-vf", "scale=640:360"),
+    "4K": ("-vf", "scale=3840:2160"),
+    "1 face": ("-vf", "crop=560:420:60:60,scale=960:720,pad=1280:720"),
+    "10 faces": ("-filter_complex", _TEN),
+    "a cut every 0.8 s": ("-vf", "crop=640:360:'mod(floor(n/20),3)*300':80,scale=1280:720"),
 }
 
+API = """
+import sys, time, asdcli
+detector = asdcli.Detector(sys.argv[2], device="cpu")
+began = time.perf_counter()
+detector.detect(sys.argv[1], out="python")
+open("seconds", "w").write(str(time.perf_counter() - began))
+"""
+# As on a CPU with neither AVX-512 nor bfloat16. The decoder, like the baseline, is left as it is.
+OLDER = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+FLOAT32 = "import torch; torch.cpu.get_capabilities = dict\n"
+CLI = "from asdcli.cli.app import main; main()"
 
-def detection(name: str, video: Path, models: tuple[str, ...], folder: Path) -> None:
+
+def detection(name: str, video: Path, models: tuple[str, ...], first: str = "") -> None:
+    """`first` is code to run before each detection."""
     base = decoding(video)
+    asd = (sys.executable, "-c", first + CLI) if first else ASD
     for model in models:
         if model == "plain":
             seconds, peak = timed(sys.executable, Path(__file__).with_name("plain.py"), video)
-            row(
-                name,
-                model,
-                f"{base:.2f}",
-                f"{seconds:.1f}",
-                f"{seconds / base:.1f}",
-                "",
-                "",
-                f"{peak:.0f}",
-            )
-            continue
-        command = (*ASD, "detect", video, "--model", model, "--device", "cpu")
-        seconds, peak = timed(*command, cwd=folder)
-        stages = json.loads((folder / "asd-out" / video.stem / "run.json").read_text())["timings"]
-        cpu = " / ".join(
-            f"{stages[f'{stage}_cpu']:.1f}" for stage in ("other", "tracking", "scoring")
-        )
-        api, _ = timed(sys.executable, __file__, "--api", video, model, folder)
-        loaded = float((folder / "seconds").read_text())
-        ratios = f"{seconds / base:.1f}", f"{api / base:.1f} / {loaded / base:.1f}"
-        row(name, model, f"{base:.2f}", f"{seconds:.1f}", *ratios, cpu, f"{peak:.0f}")
+            python = stages = ""
+        else:
+            seconds, peak = timed(*asd, "detect", video, "--model", model, "--device", "cpu")
+            spent = json.loads(Path("asd-out", video.stem, "run.json").read_text())["timings"]
+            stages = " / ".join(f"{spent[f'{stage}_cpu']:.1f}" for stage in STAGES)
+            cold, _ = timed(sys.executable, "-c", first + API, video, model)
+            python = f"{cold / base:.1f} / {float(Path('seconds').read_text()) / base:.1f}"
+        times = f"{base:.2f}", f"{seconds:.1f}", f"{seconds / base:.1f}"
+        row(name, model, *times, python, stages, f"{peak:.0f}")
 
 
-def commands(video: Path, folder: Path) -> None:
-    timed(*ASD, "detect", video, "--device", "cpu", cwd=folder)
-    labels, base = folder / "asd-out" / video.stem / "predictions.csv", decoding(video)
-    heading(f"Command on {video.name}", "Seconds", "x decoding", "Python, seconds", "Peak MB")
-    for arguments, call in (
-        (["--help"], ""),
-        (["models"], ""),
-        (["evaluate", "--gt", labels], f"evaluate({str(labels)!r})"),
-        (["export", "--format", "eaf"], "export(format='eaf')"),
-        (["people"], ""),
-        (["explain"], "explain()"),
-        (["render"], "render()"),
-        (["render", "--heatmaps"], "render(heatmaps=True)"),
-        (["reframe"], "reframe()"),
-        (["clips"], "clips()"),
-    ):
-        seconds, peak = timed(*ASD, *arguments, cwd=folder)
-        api = (
-            call
-            and f"{timed(sys.executable, '-c', f'import asdcli; asdcli.{call}', cwd=folder)[0]:.2f}"
-        )
-        name = " ".join(str(argument) for argument in arguments if argument is not labels)
-        row(f"`asd {name}`", f"{seconds:.2f}", f"{seconds / base:.1f}", api, f"{peak:.0f}")
+def main(sets: Path) -> None:
+    source = sets / "conversation" / "conversation.mp4"
+    heading(
+        *("Input", "Model", "Decoding, s", "CLI, s", "CLI, x", "Python cold / loaded, x"),
+        *("CPU s: decode / track / crop / score", "Peak MB"),
+    )
+    detection("24 s", source, (*MODELS, "lr-asd-talkset", "plain"))
+    detection("1 min", looped(source, 60, Path("1-minute.mp4")), MODELS)
+    detection("4 min", long := looped(source, 240, Path("4-minutes.mp4")), (*MODELS, "plain"))
+    with mock.patch.dict(os.environ, OLDER):
+        detection("4 min, AVX2 and float32", long, MODELS, FLOAT32)
+    for number, (label, filters) in enumerate(VARIANTS.items()):
+        ffmpeg("-i", source, *filters, *ENCODE, video := Path(f"{number}.mp4"))
+        detection(f"{label}, 24 s", video, MODELS)
+        detection(f"{label}, 2 min", looped(video, 120, Path(f"{number}-long.mp4")), MODELS[:1])
+    for video in sorted((sets / "wild").glob("*.*")):
+        detection(video.stem, video, MODELS[:1])
 
 
-def main(source: Path) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        heading(
-            *("Input", "Model", "Decoding, s", "CLI, s", "CLI, x", "Python cold / loaded, x"),
-            *("CPU s: decode / track / score", "Peak MB"),
-        )
-        detection("720p, 3 faces, 24 s", source, ("bias", "lr-asd", "flow", "plain"), folder)
-        for minutes, models in ((1, ("bias", "lr-asd")), (4, ("bias", "lr-asd", "flow"))):
-            video = looped(source, 60 * minutes, folder / f"{minutes}-minutes.mp4")
-            detection(f"720p, 3 faces, {minutes} min", video, models, folder)
-        for number, (label, filters) in enumerate(VARIANTS.items()):
-            ffmpeg("-i", source, *filters, *ENCODE, video := folder / f"{number}.mp4")
-            detection(label, video, ("bias",), folder)
-        commands(source, folder)
-
-
-if sys.argv[1] == "--api":
-    detector, began = asdcli.Detector(sys.argv[3], device="cpu"), time.perf_counter()
-    detector.detect(sys.argv[2], out=Path(sys.argv[4], "python"))
-    Path(sys.argv[4], "seconds").write_text(str(time.perf_counter() - began))
-else:
-    main(Path(sys.argv[1]).resolve())
+sets = Path(sys.argv[1]).resolve()
+with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    main(sets)

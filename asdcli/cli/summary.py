@@ -1,23 +1,20 @@
 """The table of who spoke for how long."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from asdcli.cli.console import out, say
 
 if TYPE_CHECKING:
-    from asdcli.records import ScoredTrack
     from asdcli.runs import Run
     from asdcli.turns.timeline import Timeline
 
 _MOST = 12  # rows after a detection; a crowd would push everything else off the screen
 
 
-def print_summary(run: "Run", tracks: "Sequence[ScoredTrack] | None" = None) -> None:
-    """Give `tracks`, on the video's clock, if they are already in memory."""
+def print_summary(run: "Run") -> None:
     from asdcli.turns.timeline import load_timeline
 
-    print_timeline(load_timeline(run, tracks=tracks), _MOST)
+    print_timeline(load_timeline(run), _MOST)
 
 
 def print_timeline(timeline: "Timeline", most: int | None = None) -> None:

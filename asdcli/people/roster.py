@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -43,10 +43,9 @@ class Entry:
     tracks: list[str]
 
 
-def load_people(run: Run, tracks: Sequence[ScoredTrack] | None = None) -> list[Person]:
-    """The run's people, by first appearance. Give `tracks` if they are already in memory."""
-    tracks = run.tracks() if tracks is None else tracks
-    by_id = {track.id: track for track in tracks}
+def load_people(run: Run) -> list[Person]:
+    """The run's people, by first appearance."""
+    by_id = {track.id: track for track in run.tracks()}
     people = []
     for entry in read_entries(run.folder, by_id):
         if own := [by_id[track] for track in entry.tracks if track in by_id]:

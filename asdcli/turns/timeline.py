@@ -1,13 +1,11 @@
 """Everyone's turns in one run, with overlaps and speech from off screen."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from asdcli import spans
 from asdcli.people.roster import OFF_SCREEN, Person, load_people
-from asdcli.records import ScoredTrack
 from asdcli.runs import Run
 from asdcli.turn_options import TURNS, TurnOptions
 from asdcli.turns.finding import find_turns, find_visible
@@ -58,13 +56,10 @@ class Timeline:
         return sorted((a, b, state) for state, own in known.items() for a, b in own.tolist())
 
 
-def load_timeline(
-    run: Run, options: TurnOptions = TURNS, tracks: Sequence[ScoredTrack] | None = None
-) -> Timeline:
-    """Give `tracks` if they are already in memory."""
+def load_timeline(run: Run, options: TurnOptions = TURNS) -> Timeline:
     whole = [run.manifest.span]
     tiers = []
-    for person in load_people(run, tracks):
+    for person in load_people(run):
         turns, visible = find_turns(person, options), find_visible(person)
         turns_read, visible = spans.intersect(turns, whole), spans.intersect(visible, whole)
         tiers.append(Tier(person.id, person.name, turns_read, visible, person))
