@@ -23,7 +23,8 @@ class _VisualBlock(nn.Module):
         self.t_2 = conv_unit(width, width, (3, 1), eps=_EPS)
 
     def forward(self, pictures: Tensor, tracks: int) -> Tensor:
-        pictures = self.s_2(like(self.s_1(pictures), self))
+        pictures = self.s_1(like(pictures, self.s_1))
+        pictures = self.s_2(like(pictures, self.s_2))
         count, width, rows, columns = pictures.shape
         # With channels last, (frames, pixels) is a picture too: no copy is made either way.
         strips = pictures.permute(0, 2, 3, 1).reshape(tracks, -1, rows * columns, width)
@@ -76,11 +77,12 @@ class LrAsd(Network):
         self.head, self.face_head = nn.Linear(128, 2), nn.Linear(128, 2)
 
     def picture_encoders(self) -> list[nn.Module]:
-        return [self.visual]
+        # All but the first layer: rounding its input to bfloat16 moves scores by up to 0.02.
+        return [layer for block in self.visual.values() for layer in block.children()][1:]
 
     def encode(self, inputs: Tensors) -> Tensors:
         tracks = len(inputs["face"])
-        face = like(published_scale(inputs["face"]).flatten(0, 1)[:, None], self.visual)
+        face = published_scale(inputs["face"]).flatten(0, 1)[:, None]
         sound = inputs["audio"].flatten(1, 2).mT[:, None]
         for index, name in enumerate(self.visual):
             if index:
