@@ -16,6 +16,7 @@ _SIGHTINGS = 3  # certain ones, before a trail counts as a person
 _LONGEST_HIDDEN = 10.0  # seconds for which a person is followed without their face
 _STILL = 0.9  # likeness of a head that has barely changed
 _TRUST_STILL = 0.7  # seconds for which such a head needs no new look
+_SURE = 0.7  # likeness from which a head's match is as good a guide as the detector
 _LOOKS = 9  # that are remembered
 _SAME_PLACE = 0.3  # overlap at which two boxes are one face
 
@@ -88,6 +89,8 @@ def step(trails: list[Trail], frame: Frame, finder: FaceFinder) -> None:
     ):
         trail, likeness = trails[n], moves[n][1]
         if score >= finder.likely:
+            if likeness > _SURE:  # a detector's box jitters, which models take for movement
+                box = (box + guesses[n]) / 2
             place = Place(frame, box, score)
             places[n] = None if _is_stranger(trail, place, likeness) else place
         elif trail.is_person(finder) and (box := _hidden(trail, frame, *moves[n])) is not None:
@@ -144,7 +147,7 @@ def _hidden(trail: Trail, frame: Frame, move: np.ndarray, likeness: float) -> np
         return None
     below = _shoulders_move(trail, frame, move)
     turned = Place(frame, trail.last.box + np.tile(move, 2))
-    steady = likeness > 0.7 and (below is None or below[1] > 0.6)
+    steady = likeness > _SURE and (below is None or below[1] > 0.6)
     # Step by step, a patch can slide off a head onto anything; its colours give that away.
     if steady and patches.difference(trail.seen.colours, turned.colours) < 32:
         return turned.box
