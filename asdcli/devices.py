@@ -28,6 +28,8 @@ def find_device(name: str) -> torch.device:
             f"Device {name} is not available: PyTorch finds {count} {kind} device(s) here. "
             "Use --device auto or --device cpu."
         )
+    if name == "cuda":  # each thread has its own current device, and ours must all agree
+        return torch.device(name, torch.cuda.current_device())
     return torch.device(name)
 
 

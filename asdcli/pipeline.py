@@ -128,7 +128,7 @@ class Pipeline:
                 return log.watch(self._bodies(replay(blocks, given), False))
             return log.watch(_named(self._bodies(tracker.scenes(blocks), True), info.id))
 
-        gpu = (self.device.index or 0) if self.device.type == "cuda" else None
+        gpu = self.device.index if self.device.type == "cuda" else None
         with stream_crops(reading, self.spec, people, meter, self._tracking_thread, gpu) as crops:
             yield _Seen(Tape(crops, Crops.size, _KEPT_BYTES), log, looks)
 
