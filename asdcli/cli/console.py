@@ -19,7 +19,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 RunArgument = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[RUN]",
+        metavar="RUN",
         help="A run folder or its video. Default: the latest run in asd-out/.",
         show_default=False,
     ),

@@ -19,7 +19,10 @@ _DEFAULT = DetectorOptions()
 
 def command(
     videos: Annotated[
-        list[Path] | None, Argument(metavar="VIDEO|FOLDER...", show_default=False)
+        list[Path] | None,
+        Argument(
+            metavar="VIDEO|FOLDER", help="Folders are searched for videos.", show_default=False
+        ),
     ] = None,
     model: Annotated[str | None, Option(help=f"See asd models. Default: {MODEL}.")] = None,
     weights: Annotated[
@@ -67,7 +70,7 @@ def command(
     ] = None,
     force: Annotated[bool, Option("--force", help="In a batch, redo finished videos too.")] = False,
 ) -> None:
-    """Track people, score their speech and write a run folder for each video."""
+    """Track people, score their speech and write a run folder."""
     keywords = dict(locals())
     for name in ("videos", "listed", "out", "jobs", "ray", "force"):
         del keywords[name]

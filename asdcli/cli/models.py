@@ -9,7 +9,7 @@ from asdcli.errors import UsageError
 
 
 def command(
-    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="Default: all.")] = None,
+    names: Annotated[list[str] | None, Argument(metavar="NAME", help="Default: all.")] = None,
     fetch: Annotated[
         bool,
         Option("--fetch", help="Download and check them now, for offline use; yolo only if named."),

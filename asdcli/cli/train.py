@@ -17,7 +17,7 @@ _SHARED = ("epochs", "learning_rate", "seed", "device")  # with the captioner
 
 
 def command(
-    videos: Annotated[list[Path], Argument(metavar="VIDEO|FOLDER...", help="What to learn from.")],
+    videos: Annotated[list[Path], Argument(metavar="VIDEO|FOLDER", help="What to learn from.")],
     model: Annotated[
         str | None, Option(help=f"See asd models; or captioner. Default: {MODEL}.")
     ] = None,
