@@ -43,6 +43,7 @@ bench: $(VENV)/.has-ray
 	$(BIN)/python benchmarks/render.py $(CLIP)
 	$(BIN)/python benchmarks/editing.py $(SHARED)
 	$(BIN)/python benchmarks/evaluate.py
+	$(BIN)/python benchmarks/train.py $(SHARED)/corpus/talkvid
 	$(BIN)/python benchmarks/scale.py $(CLIP)
 
 bench-gpu: $(VENV)/.has-core
