@@ -109,6 +109,19 @@ def test_a_tracks_scores_do_not_depend_on_its_batch(model):
     np.testing.assert_allclose(together, alone, atol=1e-3)
 
 
+@pytest.mark.parametrize("model", ["flow", "lr-asd"])
+def test_encoding_in_pieces_changes_nothing(model, monkeypatch, request):
+    if model == "lr-asd":
+        request.getfixturevalue("shared")
+    network = checkpoints.load(model).network.for_inference(torch.device("cpu"), torch.float32)
+    scenes = sample_clips(network.spec)[:2]
+    assert len(network.pieces(torch.empty(2, 40), 36)) > 1
+    pieced = collect(Scorer(network).score(scenes))["sample:1"][1]
+    monkeypatch.setattr(network, "pieces", lambda frames, _: [slice(0, frames.shape[1])])
+    whole = collect(Scorer(network).score(scenes))["sample:1"][1]
+    np.testing.assert_allclose(pieced, whole, atol=1e-3)
+
+
 def test_windowed_lr_asd_follows_one_whole_pass(shared):
     network = checkpoints.load("lr-asd").network.for_inference(torch.device("cpu"), torch.float32)
     scenes = [clips[:1] for clips in sample_clips(network.spec)]

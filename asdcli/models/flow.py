@@ -20,6 +20,7 @@ from asdcli.models.specs import Spec
 
 _CHANNELS = {"face": 10, "flow": 5 * 2}
 _AUDIO_STEPS = 48
+_PIECE = 12  # frames that a CPU encodes at once
 _EMBEDDING, _UNITS = 128, 512
 _TABLE_1 = ((64, 1), (64, 2), (64, 1), (64, 2), (128, 1), (128, 2))  # width, stride
 _AUDIO_LAYERS = ((64, 2), (64, 1), (128, 2), (128, 1))
@@ -70,11 +71,7 @@ class Flow(Network):
         shape = inputs["audio"].shape[:2]
         codes = {}
         if self.visual:
-            parts = []
-            for names, network in self.visual.items():
-                stacks = torch.cat([self._stack(inputs, name) for name in names.split("_")], -1)
-                parts.append(network(stacks.permute(0, 3, 1, 2)))
-            maps = torch.cat(parts, 1).unflatten(0, shape)
+            maps = torch.cat([self._maps(inputs, names) for names in self.visual], 2)
             codes = {"face": maps.mean((-2, -1), dtype=torch.float32), "face_maps": maps}
         if self.audio is not None:
             steps = neighbours(inputs["audio"], 4, 5).permute(0, 1, 4, 2, 3).flatten(2, 3)
@@ -113,16 +110,25 @@ class Flow(Network):
         weights = margin(self.face_head.weight.T)
         return {"face_heatmap": torch.einsum("btchw,c->bthw", codes["face_maps"].float(), weights)}
 
+    def _maps(self, inputs: Tensors, names: str) -> Tensor:
+        """(B, T, C, h, w) features from one visual network."""
+        stacks, maps = [self._stack(inputs, name) for name in names.split("_")], []
+        for piece in self.pieces(stacks[0], _PIECE):
+            pictures = torch.cat([stack[:, piece].flatten(4) for stack in stacks], -1)
+            found = self.visual[names](pictures.flatten(0, 1).permute(0, 3, 1, 2))
+            maps.append(found.unflatten(0, pictures.shape[:2]))
+        return torch.cat(maps, 1)
+
     def _stack(self, inputs: Tensors, name: str) -> Tensor:
-        """(B * T, H, W, 10): ten faces, or the five flows that end on the last five of them."""
+        """(B, T, H, W, ...): ten faces, or the five flows that end on the last five of them."""
         if name == "face":
             faces = like(standardised(inputs["face"]), self.visual).contiguous()
-            return neighbours(faces, 4, 5).flatten(0, 1)
+            return neighbours(faces, 4, 5)
         fields = _tamed(inputs["flow"]).flatten(0, 1).permute(0, 3, 1, 2).contiguous()
         fields = F.interpolate(fields, self.spec.face.size, mode="bilinear")
         fields = like(fields, self.visual).permute(0, 2, 3, 1)
         fields = fields.unflatten(0, inputs["flow"].shape[:2])
-        return neighbours(fields, 0, 5)[..., 1:].flatten(0, 1).flatten(-2)
+        return neighbours(fields, 0, 5)[..., 1:]
 
 
 def _tamed(flow: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from asdcli.models.specs import Spec
 
 _WIDTHS = (1, 32, 64, 128)
 _EPS = 1e-3
+_REACH = 3  # frames that a block sees on each side
+_PIECE = 36  # frames that a CPU takes through the first block at once
 
 
 class _VisualBlock(nn.Module):
@@ -22,14 +24,24 @@ class _VisualBlock(nn.Module):
         self.t_1 = conv_unit(width, width, (5, 1), eps=_EPS)
         self.t_2 = conv_unit(width, width, (3, 1), eps=_EPS)
 
-    def forward(self, pictures: Tensor, tracks: int) -> Tensor:
-        pictures = self.s_1(like(pictures, self.s_1))
+    def forward(self, frames: Tensor) -> Tensor:
+        """(B, T, H, W, C) to the same, pooled: to half the size, or at last to one pixel."""
+        pictures = self.s_1(like(frames.flatten(0, 1).permute(0, 3, 1, 2), self.s_1))
         pictures = self.s_2(like(pictures, self.s_2))
         count, width, rows, columns = pictures.shape
         # With channels last, (frames, pixels) is a picture too: no copy is made either way.
-        strips = pictures.permute(0, 2, 3, 1).reshape(tracks, -1, rows * columns, width)
+        strips = pictures.permute(0, 2, 3, 1).reshape(len(frames), -1, rows * columns, width)
         strips = self.t_2(self.t_1(strips.permute(0, 3, 1, 2)))
-        return strips.permute(0, 2, 3, 1).reshape(count, rows, columns, width).permute(0, 3, 1, 2)
+        maps = strips.permute(0, 2, 3, 1).reshape(count, rows, columns, width).permute(0, 3, 1, 2)
+        maps = F.max_pool2d(maps, rows) if width == _WIDTHS[-1] else F.max_pool2d(maps, 3, 2, 1)
+        return maps.permute(0, 2, 3, 1).unflatten(0, frames.shape[:2])
+
+    def part(self, frames: Tensor, span: slice) -> Tensor:
+        """The output for a span of time alone."""
+        first = max(span.start - _REACH, 0)
+        return self(frames[:, first : span.stop + _REACH])[
+            :, span.start - first : span.stop - first
+        ]
 
 
 class _AudioBlock(nn.Module):
@@ -81,16 +93,16 @@ class LrAsd(Network):
         return [layer for block in self.visual.values() for layer in block.children()][1:]
 
     def encode(self, inputs: Tensors) -> Tensors:
-        tracks = len(inputs["face"])
-        face = published_scale(inputs["face"]).flatten(0, 1)[:, None]
+        first, *later = self.visual.values()
+        assert isinstance(first, _VisualBlock)
+        face = published_scale(inputs["face"])[..., None]
+        face = torch.cat([first.part(face, span) for span in self.pieces(face, _PIECE)], 1)
+        for block in later:
+            face = block(face)
         sound = inputs["audio"].flatten(1, 2).mT[:, None]
-        for index, name in enumerate(self.visual):
-            if index:
-                face = F.max_pool2d(face, 3, 2, 1)
-                sound = F.max_pool2d(sound, (1, 3), (1, 2), (0, 1))
-            face, sound = self.visual[name](face, tracks), self.audio[name](sound)
-        face = F.max_pool2d(face, face.shape[-1]).float().reshape(tracks, -1, _WIDTHS[-1])
-        return {"face": face, "audio": sound.mean(2).mT}
+        for index, block in enumerate(self.audio.values()):
+            sound = block(F.max_pool2d(sound, (1, 3), (1, 2), (0, 1)) if index else sound)
+        return {"face": face.flatten(2).float(), "audio": sound.mean(2).mT}
 
     def logits(self, codes: Tensors) -> Tensor:
         """Both classes' logits, as the authors' code gives them."""

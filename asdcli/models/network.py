@@ -1,16 +1,21 @@
 """What every active speaker network offers, and the layers that they share."""
 
+import math
 from collections.abc import Collection
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from asdcli import devices
 from asdcli.models.specs import Spec
 
 Tensors = dict[str, Tensor]
 """Named tensors, each shaped (tracks, frames, ...)."""
+
+_SHORTEST_PIECE = 12  # frames
 
 
 class Network(nn.Module):
@@ -62,6 +67,17 @@ class Network(nn.Module):
     def picture_encoders(self) -> list[nn.Module]:
         """The parts that hold nearly all the arithmetic, and bear half precision."""
         raise NotImplementedError
+
+    def pieces(self, frames: Tensor, most: int) -> list[slice]:
+        """Spans of time in which to encode (B, T, ...) frames, `most` of them at once on a CPU.
+
+        There, large feature maps leave the cache, and their memory is mapped afresh each time.
+        """
+        tracks, count = frames.shape[:2]
+        whole = self.training or devices.is_gpu(frames.device)  # batch norms learn from all of it
+        number = 1 if whole else math.ceil(count / max(most // tracks, _SHORTEST_PIECE))
+        edges = (count * n // number for n in range(number + 1))
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def calibrated(self, outputs: Tensors) -> Tensors:
         pairs = zip(("talk", "own"), self.calibration, strict=True)
