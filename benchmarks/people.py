@@ -36,7 +36,7 @@ def montage(videos: list[Path], path: Path, seed: int) -> list[int]:
     framings = [random.permutation(FACES_HIGH) for _ in videos]
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", FPS, {"preset": "veryfast"})
-        stream.width, stream.height = SIZE.tolist()
+        stream.codec_context.width, stream.codec_context.height = SIZE.tolist()
         for who, take in order:
             info = probe(videos[who])
             with closing(read_frames(info, take * (info.duration - 1.5) / 3)) as source:

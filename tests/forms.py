@@ -124,10 +124,11 @@ def _seconds(packet):
 
 
 def _describe(stream, frame, form):
-    stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, form.pixels
-    stream.codec_context.sample_aspect_ratio = form.squeeze
+    codec = stream.codec_context
+    codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, form.pixels
+    codec.sample_aspect_ratio = form.squeeze
     if form.transfer:
-        stream.codec_context.color_trc = form.transfer
+        codec.color_trc = form.transfer
     if form.turns or form.mirrored:
         stream.set_display_rotation(90 * form.turns, hflip=form.mirrored)
 
@@ -166,7 +167,7 @@ def _stored(picture, form):
 def _sound_packets(track, samples, form):
     late = round(form.delay * form.rate)
     samples = np.pad(samples, (max(late, 0), max(-late, 0)))[max(-late, 0) :][: len(samples)]
-    planes = np.zeros((len(track.layout.channels), len(samples)), np.float32)
+    planes = np.zeros((len(track.codec_context.layout.channels), len(samples)), np.float32)
     planes[form.channel] = samples * form.gain
     planes[-1] -= planes[form.channel] * form.inverted
     packets = []

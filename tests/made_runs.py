@@ -57,7 +57,7 @@ def make_ramps(path: Path) -> Path:
     """12 s of 320 x 180 in which each pixel tells its place and time, with a beep at 5 s."""
     with av.open(str(path), "w") as file:
         picture = file.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "8", "g": "40"})
-        picture.width, picture.height = 320, 180
+        picture.codec_context.width, picture.codec_context.height = 320, 180
         sound = file.add_stream("pcm_s16le", 16_000, layout="mono")
         for number in range(300):
             y = np.broadcast_to(32 + np.arange(320) / 2, (180, 320))

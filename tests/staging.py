@@ -23,7 +23,8 @@ def make_video(path, times=STEADY, size=(320, 180), flash=None, sound=True, orig
     """Grey, but white at the time `flash`, when a beep starts. Its clock starts at `origin`."""
     with av.open(path, "w") as file:
         picture = file.add_stream("libx264", 25, {"preset": "ultrafast"})
-        picture.width, picture.height, picture.pix_fmt = *size, "yuv444p"
+        codec = picture.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv444p"
         picture.codec_context.time_base = tick = Fraction(1, 1000)
         for name, value in tags.items():
             setattr(picture.codec_context, name, value)

@@ -41,16 +41,17 @@ def test_a_part_starts_at_zero_with_its_own_sound(tmp_path, start):
     assert flash + probe(written).origin == pytest.approx(1.2 - start, abs=0.002)
     assert beep == pytest.approx(flash, abs=0.005)
     with av.open(written) as file:
-        ends = [float((s.start_time + s.duration) * s.time_base) for s in file.streams]
-    assert ends == pytest.approx([1.6 - start] * 2, abs=0.003)
+        picture, sound = (float((s.start_time + s.duration) * s.time_base) for s in file.streams)
+    assert picture == pytest.approx(1.6 - start, abs=0.003)
+    assert -0.003 < sound - picture < 1024 / 48_000  # the last AAC frame's padding may be counted
 
 
 def test_the_file_plays_anywhere(tmp_path):
     source = make_video(tmp_path / "a.mp4", STEADY[:5], size=(161, 91), sound=False)
     written = copy(source, tmp_path / "rtmp:no suffix")
     with av.open(f"file:{written}") as file:
-        (stream,) = file.streams
-        assert (stream.name, stream.pix_fmt, stream.width, stream.height) == (
+        (codec,) = (stream.codec_context for stream in file.streams)
+        assert (codec.name, codec.pix_fmt, codec.width, codec.height) == (
             *("h264", "yuv420p", 160, 90),
         )
     data = written.read_bytes()

@@ -1,7 +1,6 @@
 """Every format is read back by the library that its users would choose."""
 
 import csv
-import html
 import json
 import subprocess
 import sys
@@ -80,8 +79,8 @@ def test_vtt(run):
     import webvtt
 
     cues = webvtt.read(export(run, format="vtt"))
-    assert [(c.start_in_seconds, c.end_in_seconds, html.unescape(c.text)) for c in cues] == TURNS
-    assert [html.unescape(cue.voice) for cue in cues] == [name for *_, name in TURNS]
+    assert [(c.start_in_seconds, c.end_in_seconds, c.text) for c in cues] == TURNS
+    assert [cue.voice for cue in cues] == [name for *_, name in TURNS]
 
 
 def test_json(run):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import SAMPLE
 from forms import FORMS, Form, agreement, pictures_of, resave, save, sound_of
+from staging import make_video
 
 from asdcli import InputError
 from asdcli.media.sound import Soundtrack, find_sound
@@ -220,3 +221,11 @@ def test_a_few_frames_are_enough(detector, tmp_path):
     for frames in (1, 2, 5):
         video = resave(SAMPLE, tmp_path / f"f{frames}", Form(), WIDTH, frames / 25)
         assert len(detector.detect(video, out=tmp_path).rows()) == 2 * frames
+
+
+def test_tags_need_not_be_utf8(tmp_path):
+    video = make_video(tmp_path / "a.mp4")
+    whole, data = probe(video), video.read_bytes()
+    assert b"VideoHandler" in data
+    video.write_bytes(data.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert probe(video) == whole

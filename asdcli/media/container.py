@@ -14,6 +14,8 @@ _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,rm,nut,ivf,gif,yuv4mpegpipe,h264,hevc,m4v,"
     "mpegvideo,wav,w64,aiff,caf,flac,mp3,aac,ac3,eac3,amr,au"
 )
+# Only PyAV 18 has this option, without which it fails on tags that are not UTF-8.
+_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 RESTART = 1.0  # seconds: a clock that falls back further has restarted, as in joined recordings
 
@@ -28,9 +30,7 @@ def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
         raise InputError(f"{path} is empty. Copy or download it again.")
     options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
     try:
-        return av.open(
-            f"file:{path.absolute()}", options=options, metadata_errors="replace", hwaccel=hardware
-        )
+        return av.open(f"file:{path.absolute()}", "r", options=options, hwaccel=hardware, **_TAGS)
     except PermissionError as error:
         raise InputError(f"{path} cannot be read. Check its permissions.") from error
     except av.FFmpegError as error:
@@ -51,4 +51,4 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     streams = [s for s in container.streams.video if s.codec_context and not s.disposition & cover]
     if not streams:
         raise InputError(f"{path} has no video stream that can be decoded. Give a video file.")
-    return max(streams, key=lambda stream: stream.width * stream.height)
+    return max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)

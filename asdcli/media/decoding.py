@@ -25,7 +25,7 @@ def opened(
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
     with open_media(path, hardware) as container:
         stream = picture_stream(container, path)
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = threads
         try:
             yield container, stream

@@ -97,8 +97,8 @@ class VideoWriter:
         rate = Fraction(self._source.fps).limit_denominator(1001)
         stream = self._file.add_stream("libx264", rate, _X264)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = self._width, self._height, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = self._width, self._height, "yuv420p"
         stream.time_base = codec.time_base = self._tick
         codec.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse
         codec.sample_aspect_ratio = Fraction(1)
@@ -123,12 +123,12 @@ class _SoundWriter:
         with open_media(source.path) as container:
             original = container.streams[source.stream]
             assert isinstance(original, av.AudioStream)
-            channels = 1 if original.channels == 1 else 2
+            channels = 1 if original.codec_context.channels == 1 else 2
         self._file, self._layout = file, "mono" if channels == 1 else "stereo"
         # The default coder takes several times as long, for no audible gain at this bit rate.
         stream = file.add_stream("aac", _SOUND_RATE, {"aac_coder": "fast"}, layout=self._layout)
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = 96_000 * channels
+        stream.codec_context.bit_rate = 96_000 * channels
         self._stream = stream
         self._track = stack.enter_context(Soundtrack(source, start, _SOUND_RATE, channels))
         self._offset = round(start * _SOUND_RATE)

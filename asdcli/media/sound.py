@@ -160,7 +160,7 @@ def _packets(
     held: deque[av.Packet] = deque()
     end = -np.inf
     may_restart = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
-    wanted = [stream, *container.streams.video[: 1 if may_restart else 0]]
+    wanted = (stream, *container.streams.video[: 1 if may_restart else 0])
     for other in container.streams:
         if other not in wanted:
             other.discard = av.stream.Discard.all  # its bytes need not even be read

@@ -25,9 +25,10 @@ _SHORTFALL = 0.5  # seconds by which a whole file may end before its declared du
 def probe(path: Path) -> VideoInfo:
     """Describe a video, or raise `InputError` if it cannot be used."""
     with opened(path, threads=1) as (container, stream):
-        if stream.width * stream.height > MAX_PIXELS:
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_PIXELS:
             raise InputError(
-                f"{path} is {stream.width} x {stream.height}, beyond the 8K limit. Scale it down."
+                f"{path} is {codec.width} x {codec.height}, beyond the 8K limit. Scale it down."
             )
         first = next((frame for frame in decode(container, stream) if frame), None)
         if first is None:
