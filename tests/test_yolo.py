@@ -16,7 +16,7 @@ from asdcli.errors import ModelError
 from asdcli.media.frame import Frame
 from asdcli.media.video import probe, read_frames
 from asdcli.records import Track
-from asdcli.remake.body_labels import Labeller
+from asdcli.remake.body_labels import DETR, Labeller
 from asdcli.tracking.blocks import blocks
 from asdcli.tracking.bodies import detector_stage
 from asdcli.tracking.given import replay
@@ -114,8 +114,10 @@ def test_a_person_is_not_tracked_twice_while_their_face_shows():
 
 def detr():
     hub = pytest.importorskip("huggingface_hub", reason="needs the 'train' extra")
-    if not hub.try_to_load_from_cache("facebook/detr-resnet-50", "model.safetensors"):
-        pytest.skip("needs facebook/detr-resnet-50 in the Hugging Face cache")
+    try:
+        hub.hf_hub_download(DETR, "model.safetensors")
+    except OSError:
+        pytest.skip(f"needs {DETR} from the Hugging Face hub")
     return Labeller(320 * 180).people
 
 
