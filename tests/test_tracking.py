@@ -156,3 +156,8 @@ def test_yunet_follows_the_same_faces(shared):
     tracks, _ = follow(Yunet(), lambda time: paste(WALLS[0].copy(), PICTURE, 60 * time, 0, 960), 2)
     assert [len(frames) for frames, _ in tracks] == [50, 50]
     assert geometry.iou(tracks[0][1][-1], FACES[0] + [118, 0, 118, 0]) > 0.6
+
+
+def test_a_distant_face_that_looks_away_is_tracked_from_the_start(shared, detector, tmp_path):
+    run = detector.detect(shared / "eval" / "wild" / "small-faces.mp4", out=tmp_path, end=3)
+    assert [track.times[0] for track in run.tracks()] == [0, 0]

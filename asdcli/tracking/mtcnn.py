@@ -21,7 +21,6 @@ from asdcli.tracking.faces import Faces, Where, everywhere
 
 _CELL = 12  # the side of the proposal network's window
 _STEP = 0.65  # between the pyramid's levels
-_PROMISING = 0.85  # the logit of 0.7; less finds no more faces in the training corpus
 _MOST_PROPOSALS = 1500
 _BRIGHT = 80  # the mean level to which darker pictures are raised
 
@@ -115,7 +114,8 @@ class Mtcnn:
             outputs = level.cpu().float().numpy()
             logits = outputs[..., 1] - outputs[..., 0]
             peaks = logits >= cv2.dilate(logits, None)  # type: ignore[call-overload]
-            rows, columns = np.nonzero(peaks & (logits > _PROMISING))
+            # A stricter threshold is a little quicker, but loses small faces that look away.
+            rows, columns = np.nonzero(peaks & (logits > 0))
             corners = 2 * np.column_stack([columns, rows, columns, rows]) + [0, 0, _CELL, _CELL]
             found.append((corners + _CELL * outputs[rows, columns, 2:6]) / scale)
             odds.append(logits[rows, columns])
