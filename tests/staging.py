@@ -25,9 +25,9 @@ def make_video(path, times=STEADY, size=(320, 180), flash=None, sound=True, orig
         picture = file.add_stream("libx264", 25, {"preset": "ultrafast"})
         codec = picture.codec_context
         codec.width, codec.height, codec.pix_fmt = *size, "yuv444p"
-        picture.codec_context.time_base = tick = Fraction(1, 1000)
+        codec.time_base = tick = Fraction(1, 1000)
         for name, value in tags.items():
-            setattr(picture.codec_context, name, value)
+            setattr(codec, name, value)
         noise = file.add_stream("aac", 44100, layout="mono") if sound else None
         for time in times:
             planes = np.full((3, size[1], size[0]), 128, np.uint8)

@@ -42,8 +42,10 @@ def test_a_part_starts_at_zero_with_its_own_sound(tmp_path, start):
     assert beep == pytest.approx(flash, abs=0.005)
     with av.open(written) as file:
         picture, sound = (float((s.start_time + s.duration) * s.time_base) for s in file.streams)
-    assert picture == pytest.approx(1.6 - start, abs=0.003)
-    assert -0.003 < sound - picture < 1024 / 48_000  # the last AAC frame's padding may be counted
+        *_, last = file.decode(audio=0)
+    # PyAV 18 leaves AAC's padding out of the declared duration, and 19 out of the decoded sound.
+    sound = min(sound, last.time + last.samples / last.sample_rate)
+    assert [picture, sound] == pytest.approx([1.6 - start] * 2, abs=0.003)
 
 
 def test_the_file_plays_anywhere(tmp_path):
