@@ -12,14 +12,19 @@ export ASD_MODEL_DIR ?= $(abspath $(SHARED)/weights)
 endif
 
 # One stamp for each set of extras, so that the demo does not wait for the test tools.
-$(VENV)/.has-%: pyproject.toml
+$(VENV)/.has-%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -e '.$(if $(filter core,$*),,[$*])'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt -e '.$(if $(filter core,$*),,[$*])'
 	touch $@
 
-.PHONY: install demo test lint bench bench-gpu accuracy weights bias flow bodies looks flow-ablation
+.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies looks flow-ablation
 
 install: $(VENV)/.has-$(EXTRAS)
+
+# Move constraints.txt to each library's latest release, for every system and both Pythons.
+pins: install
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.14 --upgrade \
+		--no-annotate --custom-compile-command 'make pins' --quiet --output-file constraints.txt
 
 demo: $(VENV)/.has-core
 	$(BIN)/asd detect "$(VIDEO)"

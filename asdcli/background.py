@@ -4,14 +4,11 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(
-    items: Generator[T, None, None], depth: int, thread: ThreadPoolExecutor | None = None
-) -> Generator[T, None, None]:
+def ahead[T](
+    items: Generator[T], depth: int, thread: ThreadPoolExecutor | None = None
+) -> Generator[T]:
     """Produce up to `depth` items early, on `thread` (a pool of one) or else on a new thread.
 
     The producer's errors are raised here, and no item may be None. Close the result when leaving

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,13 +13,10 @@ from asdcli.cores import cores
 from asdcli.meter import Meter
 from asdcli.models.network import Tensors
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _SMALL, _LARGE = 32, 256
 
 
-def within_memory(
+def within_memory[Item, Result](
     function: Callable[[Sequence[Item]], list[Result]], batch: Sequence[Item]
 ) -> list[Result]:
     """Call a function on a batch, or on its halves if the device runs out of memory."""

@@ -42,9 +42,7 @@ def precision(device: torch.device) -> torch.dtype:
     """For a model's picture encoders: half precision where the hardware computes in it."""
     if is_gpu(device):
         return torch.float16
-    # Older releases of PyTorch cannot tell.
-    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()
-    return torch.bfloat16 if capabilities.get("avx512_bf16") else torch.float32
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 def tracking_precision(device: torch.device) -> torch.dtype:

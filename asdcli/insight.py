@@ -47,7 +47,7 @@ class Inspector:
             )
         self.offers = self._network.spec.explains
 
-    def insights(self, ablations: bool = True) -> Generator[Insight, None, None]:
+    def insights(self, ablations: bool = True) -> Generator[Insight]:
         """Pieces of every track, each in order, a few seconds behind the picture being read."""
         run, spec, options = self._run, self._network.spec, self._run.manifest.options
         parts = {part.id: part for part in unbroken(run.tracks())}

@@ -5,9 +5,6 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from threading import Lock, get_ident
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Meter:
@@ -32,7 +29,7 @@ class Meter:
                 self._counted[thread] += spent
                 self._seconds[f"{name}_cpu"] += spent
 
-    def producing(self, name: str, items: Generator[T, None, None]) -> Generator[T, None, None]:
+    def producing[T](self, name: str, items: Generator[T]) -> Generator[T]:
         """The same items, none of which may be None."""
         with closing(items):
             while True:

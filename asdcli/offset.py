@@ -43,7 +43,7 @@ class OffsetEvidence:
         return float(np.average(delays, weights=np.exp(belief - belief.max()) * near))
 
     def is_settled(self) -> bool:
-        return self._support.max() > _SETTLED
+        return bool(self._support.max() > _SETTLED)
 
     def verdict(self) -> Offset:
         best = int(self._support.argmax())

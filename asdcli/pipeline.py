@@ -123,7 +123,7 @@ class Pipeline:
         log = SceneLog(self._finder, looks.observe, lambda n: progress and progress(n, total))
         tracker = Tracker(info, self._finder, self.options.min_face)
 
-        def people(blocks: Iterable[Block]) -> Generator[Scene, None, None]:
+        def people(blocks: Iterable[Block]) -> Generator[Scene]:
             if given is not None:
                 return log.watch(self._bodies(replay(blocks, given), False))
             return log.watch(_named(self._bodies(tracker.scenes(blocks), True), info.id))

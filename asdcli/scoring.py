@@ -61,7 +61,7 @@ class Scorer:
         self._pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
         self._meter = meter or Meter()
 
-    def score(self, scenes: Iterable[list[Clip]]) -> Generator[Scores, None, None]:
+    def score(self, scenes: Iterable[list[Clip]]) -> Generator[Scores]:
         """A track ends with the last scene in a row that has a clip of it."""
         lanes: dict[str, _Lane] = {}
         for clips in scenes:

@@ -20,7 +20,7 @@ _LONGEST_SIDE = 1920  # larger frames add memory but no detail that a model sees
 _MOST_DECODING_THREADS = 8
 _LIGHT = 1280 * 720 * 31  # pixels a second that take less to decode than to track and score
 
-People = Callable[[Iterable[Block]], Generator[Scene, None, None]]
+People = Callable[[Iterable[Block]], Generator[Scene]]
 """Says who is in each block."""
 
 

@@ -1,12 +1,9 @@
 """Reading a stream again from its start, while it is short enough to have been kept."""
 
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Tape(Generic[T]):
+class Tape[T]:
     """Each iteration repeats the items so far and then carries on, as long as `rewinds`."""
 
     def __init__(self, items: Iterator[T], size: Callable[[T], int], room: int) -> None:

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import shutil
 import signal
-from collections import deque
+import sys
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -140,9 +140,9 @@ def test_a_closed_folder_is_named(tmp_path, monkeypatch):
 def test_an_actor_that_ray_kills_for_memory_costs_only_its_video(tmp_path):
     errors = pytest.importorskip("ray.exceptions", reason="needs the 'ray' extra")
     ray = Mock(exceptions=errors, wait=lambda busy: (busy, []))
-    ray.get.side_effect = [errors.OutOfMemoryError("killed"), "the next outcome"]
-    job = Job(SAMPLE, tmp_path, DetectorOptions(), VideoOptions())
-    first, second = _distribute(ray, [Mock()], deque([job, job]))
+    ray.get.side_effect = [*[errors.OutOfMemoryError("killed")] * 4, "the next outcome"]
+    jobs = [Job(SAMPLE, tmp_path, DetectorOptions(), VideoOptions()) for _ in range(2)]
+    first, second = _distribute(ray, Mock, 1, jobs)
     assert (first.status, second) == ("failed", "the next outcome")
 
 
@@ -161,3 +161,11 @@ def test_ray_survives_a_killed_worker(videos, serial, tmp_path, monkeypatch):
     assert killed
     assert sum(outcome.status == "failed" for outcome in outcomes) == 2
     assert predictions(tmp_path) == serial
+
+
+def test_ray_says_why_it_cannot_run_on_python_3_15(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    for version, cause in (((3, 14), "needs the 'ray' extra"), ((3, 15), "no build for Python")):
+        monkeypatch.setattr("asdcli.batch.cluster.sys", Mock(version_info=version))
+        with pytest.raises(ModelError, match=cause):
+            detect_many(SAMPLE, out=tmp_path, ray="local")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from urllib.parse import unquote
@@ -101,25 +102,41 @@ def test_turns_keep_a_formula_as_text(run):
     ]
 
 
-def test_otio(run):
-    import opentimelineio as otio
+def otio_tracks(path):
+    """The clips of each kind of track."""
+    return {t["kind"]: t["children"] for t in json.loads(path.read_bytes())["tracks"]["children"]}
 
-    timeline = otio.adapters.read_from_file(str(export(run, format="otio")))
-    (picture,), (sound,) = timeline.video_tracks(), timeline.audio_tracks()
-    assert [clip.name for clip in picture] == [A, B, A]
-    assert picture[2].source_range.start_time.to_seconds() == 9
-    for clip in picture:  # nothing is left out or shown twice
-        assert clip.range_in_parent() == clip.source_range
-        assert clip.media_reference.target_url == SAMPLE.as_uri()
-    assert picture.duration() == sound.duration() == otio.opentime.RationalTime(300, 25)
+
+def frames_in(time_range):
+    return time_range["start_time"]["value"], time_range["duration"]["value"]
+
+
+def test_otio(run):
+    tracks = otio_tracks(export(run, format="otio"))
+    assert [clip["name"] for clip in tracks["Video"]] == [A, B, A]
+    starts, lengths = zip(*(frames_in(c["source_range"]) for c in tracks["Video"]), strict=True)
+    assert starts == (0, lengths[0], 225)  # nothing is left out or shown twice
+    assert (starts[1] + lengths[1], sum(lengths)) == (225, 300)
+    assert {c["media_reference"]["target_url"] for c in tracks["Video"]} == {SAMPLE.as_uri()}
+    assert [frames_in(clip["source_range"]) for clip in tracks["Audio"]] == [(0, 300)]
+
+
+@pytest.mark.skipif(not shutil.which("otioconvert"), reason="needs OpenTimelineIO's tools on PATH")
+def test_opentimelineio_reads_what_we_write(run, tmp_path):
+    """Its library has no build for our Pythons, so its own command saves the file again."""
+    ours, theirs = export(run, format="otio"), tmp_path / "theirs.otio"
+    subprocess.run(["otioconvert", "-i", ours, "-o", theirs], check=True)
+    for kind, clips in otio_tracks(ours).items():
+        for clip, again in zip(clips, otio_tracks(theirs)[kind], strict=True):
+            (media,) = again["media_references"].values()
+            assert {key: again[key] for key in ("name", "source_range")}.items() <= clip.items()
+            assert clip["media_reference"].items() <= media.items()
 
 
 def test_otio_has_the_cuts_of_a_reframing_with_another_hold(run):
-    import opentimelineio as otio
-
     views = reframe(run, min_hold=5, plan_only=True).plan.views
-    timeline = otio.adapters.read_from_file(str(export(run, format="otio", min_hold=5)))
-    starts = [clip.source_range.start_time.to_seconds() for clip in timeline.video_tracks()[0]]
+    clips = otio_tracks(export(run, format="otio", min_hold=5))["Video"]
+    starts = [frames_in(clip["source_range"])[0] / 25 for clip in clips]
     assert starts == [view.start for view in views] == [0, 9]
 
 

@@ -116,22 +116,22 @@ def one_thread():
     torch.set_num_threads(before)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_voice_matches_sileros_own_model_however_it_is_fed(one_thread):
     from importlib.metadata import distribution
 
-    import torch
+    import cv2
 
     from asdcli.turns.voice import VoiceActivity, _silero
 
     with Soundtrack(find_sound(probe(SAMPLE))) as sound:
         samples = sound.read(0, 400 * 512)[0]
-    theirs = torch.jit.load(
-        distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")
-    )
-    with torch.no_grad():
-        expected = theirs.audio_forward(torch.from_numpy(samples), 16_000)[0].numpy()
-    assert _silero()(np.pad(samples, (64, 0)), None)[0] == pytest.approx(expected, abs=1e-4)
+    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
+    theirs, padded = cv2.dnn.readNetFromONNX(str(file)), np.pad(samples, (64, 0))
+    theirs.setInput(np.lib.stride_tricks.sliding_window_view(padded, 576)[::512].copy(), "input")
+    for state in "hc":
+        theirs.setInput(np.zeros((1, 1, 128), np.float32), state)
+    expected = theirs.forward("speech_probs").ravel()
+    assert _silero()(padded, None)[0] == pytest.approx(expected, abs=1e-4)
 
     whole, pieces = VoiceActivity(), VoiceActivity()
     whole.feed(samples, 10)

@@ -6,6 +6,7 @@ import http.server
 import threading
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from safetensors.torch import load_file, save_file
 
 from asdcli import ModelError
 from asdcli.models import checkpoints, store
+from asdcli.tracking import mtcnn
 
 CONTENT = b"weights" * 1000
 
@@ -71,15 +73,31 @@ def test_loading_is_strict(tmp_path):
     assert checkpoints.load(weights=store.bundled("flow.safetensors")).name == "flow"
 
 
-def test_a_checkpoint_cannot_run_code(tmp_path):
+def save_trap(path, zipped):
+    """A checkpoint that makes the file `ran` beside itself if its code runs."""
+
     class Trap:
         def __reduce__(self):
-            return Path.touch, (tmp_path / "ran",)
+            return Path.touch, (path.with_name("ran"),)
 
-    torch.save({"weight": Trap()}, tmp_path / "trap.model")
-    with pytest.raises(ModelError, match="plain tensors"):
-        checkpoints.load(weights=tmp_path / "trap.model")
+    torch.save({"weight": Trap()}, path, _use_new_zipfile_serialization=zipped)
+    return path
+
+
+@pytest.mark.parametrize(("zipped", "cause"), [(True, "plain tensors"), (False, "before 1.6")])
+def test_a_checkpoint_cannot_run_code(tmp_path, zipped, cause):
+    with pytest.raises(ModelError, match=cause):
+        checkpoints.load(weights=save_trap(tmp_path / "trap.model", zipped))
     assert not (tmp_path / "ran").exists()
+
+
+def test_mtcnns_weights_are_checked_before_they_are_loaded(tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    save_trap(tmp_path / "data" / "pnet.pt", zipped=False)
+    monkeypatch.setattr(mtcnn, "find_spec", lambda _: Mock(origin=tmp_path / "__init__.py"))
+    with pytest.raises(ModelError, match="not the published file"):
+        mtcnn.Mtcnn(torch.device("cpu"))
+    assert not (tmp_path / "data" / "ran").exists()
 
 
 def test_asd_models(asd):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from asdcli.batch.cluster import run_on_ray
 from asdcli.batch.processes import run_locally
@@ -22,8 +22,6 @@ from asdcli.publishing import check_writable
 from asdcli.records import Progress
 
 SUMMARY = "asd-summary.json"  # in the output folder
-
-Options = TypeVar("Options", DetectorOptions, VideoOptions)
 
 
 def detect_many(
@@ -85,7 +83,7 @@ def detect_many(
     return ordered
 
 
-def _absolute(options: Options) -> Options:
+def _absolute[Options: (DetectorOptions, VideoOptions)](options: Options) -> Options:
     values = {field.name: getattr(options, field.name) for field in fields(options)}
     paths: dict[str, Any] = {k: v.absolute() for k, v in values.items() if isinstance(v, Path)}
     return replace(options, **paths)

@@ -34,7 +34,7 @@ class _Process:
         self.pipe.close()
 
 
-def run_locally(jobs: list[Job], count: int) -> Generator[Outcome | AsdError, None, None]:
+def run_locally(jobs: list[Job], count: int) -> Generator[Outcome | AsdError]:
     waiting, count = deque(jobs), min(count, len(jobs))
     threads = max(cores() // count, 1)
     processes = [_Process(options, threads) for options in _spread(jobs[0].detector, count)]

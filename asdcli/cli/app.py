@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -46,7 +47,7 @@ def _options(
 
 def _as_path(argument: str) -> str:
     """Keep a file named like AVA's -5KQ66BBWC4.mp4 from being read as an option."""
-    is_file = argument.startswith("-") and "." in argument and os.path.isfile(argument)  # noqa: PTH113
+    is_file = argument.startswith("-") and "." in argument and Path(argument).is_file()
     return f".{os.sep}{argument}" if is_file else argument
 
 

@@ -167,7 +167,7 @@ class BoxScorer:
 def _detection_figures(pairs: Pairs, truth: np.ndarray) -> dict[str, float]:
     labelled, missed = pairs.labelled >= 0, pairs.predicted < 0
     return {
-        "detection_recall": ratio((labelled & ~missed).sum(), labelled.sum()),
+        "detection_recall": ratio(int((labelled & ~missed).sum()), int(labelled.sum())),
         "missed_faces": int(missed.sum()),
         "missed_speakers": int((missed & truth).sum()),
         "false_faces": int((~labelled).sum()),

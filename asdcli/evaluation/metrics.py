@@ -39,7 +39,7 @@ class Curve:
         seen = np.arange(1, len(truth) + 1) if weights is None else np.cumsum(weights)
         positives, total = (found[-1], seen[-1]) if len(truth) else (0, 0)
         hits = found[ends]
-        return cls(hits, seen[ends] - hits, positives, total - positives)
+        return cls(hits, seen[ends] - hits, positives, float(total - positives))
 
     def precisions(self) -> np.ndarray:
         """Made non-increasing from the right, as the official AP has it."""

@@ -52,7 +52,7 @@ def regions(track: Track, times: np.ndarray, spec: Spec) -> dict[str, np.ndarray
     }
 
 
-def crop(scenes: Iterable[Scene], spec: Spec) -> Generator[Crops, None, None]:
+def crop(scenes: Iterable[Scene], spec: Spec) -> Generator[Crops]:
     recent: deque[Frame] = deque(maxlen=FLOW_LAG)
     for block, tracks in scenes:
         ticks = block.ticks(spec.rate)
@@ -86,7 +86,7 @@ def with_sound(
     source: SoundSource | None,
     delay: float = 0.0,
     listener: Listener | None = None,
-) -> Generator[list[Clip], None, None]:
+) -> Generator[list[Clip]]:
     """Each scene's whole clips. `delay` is how late the sound is, in seconds."""
     step, shift = SAMPLE_RATE // spec.rate, round(delay * SAMPLE_RATE)
     with ExitStack() as stack:

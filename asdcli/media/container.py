@@ -14,8 +14,6 @@ _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,rm,nut,ivf,gif,yuv4mpegpipe,h264,hevc,m4v,"
     "mpegvideo,wav,w64,aiff,caf,flac,mp3,aac,ac3,eac3,amr,au"
 )
-# Only PyAV 18 has this option, without which it fails on tags that are not UTF-8.
-_TAGS: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 RESTART = 1.0  # seconds: a clock that falls back further has restarted, as in joined recordings
 
@@ -30,7 +28,7 @@ def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
         raise InputError(f"{path} is empty. Copy or download it again.")
     options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
     try:
-        return av.open(f"file:{path.absolute()}", "r", options=options, hwaccel=hardware, **_TAGS)
+        return av.open(f"file:{path.absolute()}", "r", options=options, hwaccel=hardware)
     except PermissionError as error:
         raise InputError(f"{path} cannot be read. Check its permissions.") from error
     except av.FFmpegError as error:

@@ -15,7 +15,7 @@ from asdcli.records import VideoInfo
 
 _SKIPPED = 4096  # bytes between packets: more than a container's own headers take
 
-Pictures = Generator[tuple[float, av.VideoFrame | None], None, None]
+Pictures = Generator[tuple[float, av.VideoFrame | None]]
 """Times and pictures, with None for the picture wherever data was lost."""
 
 

@@ -1,6 +1,5 @@
 """Finding the videos in folders."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,13 +15,13 @@ def list_videos(paths: Iterable[Path]) -> list[Path]:
 
     Hidden files, links to folders and our own run folders, which hold overlays, are passed over.
     """
-    found: dict[str, Path] = {}
+    found: dict[Path, Path] = {}
     for path in paths:
         videos = _under(path) if path.is_dir() else [path]
         if not videos:
             raise InputError(f"{path} holds no videos. Give a video, or a folder that has some.")
         for video in videos:
-            found.setdefault(os.path.realpath(video), video)  # resolve() raises on a loop of links
+            found.setdefault(video.resolve(), video)
     return list(found.values())
 
 
@@ -55,5 +54,4 @@ def _under(folder: Path) -> list[Path]:
 
 def _is_run(folder: Path) -> bool:
     """Other tools write a run.json too."""
-    files = (folder / name for name in ("run.json", "predictions.csv"))
-    return all(map(os.path.exists, files))  # Path.exists raises in a folder closed to us
+    return all((folder / name).exists() for name in ("run.json", "predictions.csv"))

@@ -90,7 +90,7 @@ class Soundtrack:
 
 def _pieces(
     source: SoundSource, start: float, rate: int, channels: int
-) -> Generator[tuple[int, np.ndarray], None, None]:
+) -> Generator[tuple[int, np.ndarray]]:
     """Resampled pieces and their positions. Timestamps, not sample counts, place each run."""
     with open_media(source.path) as container:
         stream = container.streams[source.stream]

@@ -55,7 +55,7 @@ def read_frames(
     threads: int = 0,
     gpu: int | None = None,
     missing: list[Span] | None = None,
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """Frames with `start <= time < end`, in order. Close the generator when leaving early.
 
     Planes are scaled down to `longest_side`. Spans that could not be decoded join `missing`.

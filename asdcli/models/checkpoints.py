@@ -19,6 +19,7 @@ from asdcli.models.specs import Spec
 from asdcli.options import MODEL
 
 FORMAT = 1
+_OLD_TORCH = bytes.fromhex("80028a0a6cfc9c46f9206aa85019")  # its magic number, pickled
 _ARCHITECTURES: dict[str, type[Network]] = {"bias": Bias, "flow": Flow, "lr-asd": LrAsd}
 
 
@@ -75,8 +76,14 @@ def _read(path: Path) -> tuple[Tensors, Spec | None]:
         raise ModelError(f"{path} is not a file. Give a checkpoint with --weights.")
     try:
         with path.open("rb") as header:
-            is_safetensors = header.read(9)[8:] == b"{"  # where its JSON header begins
-        if not is_safetensors:
+            start = header.read(len(_OLD_TORCH))
+        if start == _OLD_TORCH:
+            raise ModelError(
+                f"{path} is in the format of PyTorch before 1.6, which cannot be loaded without "
+                "running code from it. If you trust it, load it with torch.load(path, "
+                "weights_only=False) and save it again with torch.save."
+            )
+        if start[8:9] != b"{":  # where safetensors' JSON header begins
             return dict(torch.load(path, "cpu", weights_only=True)), None
         with safetensors.safe_open(path, "pt") as file:
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118

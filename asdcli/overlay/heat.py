@@ -78,7 +78,7 @@ def draw_heat(canvas: Canvas, samples: list[Sample]) -> None:
                     canvas.blend(sprite, rect.left, rect.top)
 
 
-def steady(pieces: Iterable["Insight"]) -> Generator[list[Sample], None, None]:
+def steady(pieces: Iterable["Insight"]) -> Generator[list[Sample]]:
     """Each piece's samples, averaged over a moment and scaled between its own and recent peaks.
 
     By its own peak alone, noise in a flat map would flicker like a finding. By the track's alone,

@@ -69,9 +69,7 @@ def render(
     return path
 
 
-def run_frames(
-    run: Run, info: VideoInfo, progress: Progress | None = None
-) -> Generator[Frame, None, None]:
+def run_frames(run: Run, info: VideoInfo, progress: Progress | None = None) -> Generator[Frame]:
     """The frames that the run covers."""
     with closing(read_frames(info, *run.manifest.span)) as frames:
         for done, frame in enumerate(frames, 1):
@@ -80,7 +78,7 @@ def run_frames(
                 progress(done, max(run.manifest.frames, done))
 
 
-def _insights(run: Run, device: str) -> Generator["Insight", None, None]:
+def _insights(run: Run, device: str) -> Generator["Insight"]:
     from asdcli.insight import Inspector
 
     inspector = Inspector(run, device)

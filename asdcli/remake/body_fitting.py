@@ -64,7 +64,7 @@ def fit(
     for step in range(1, steps + 1):
         chosen = random.choice(len(examples), _BATCH, p=chances)
         pictures, faces, bodies = _batch(
-            [random_view(examples[i], examples, random) for i in chosen]
+            [random_view(examples[i], examples, random) for i in chosen.tolist()]
         )
         boxes = network.train()(pictures, faces)
         loss = generalized_box_iou_loss(boxes, bodies, "mean") + 4 * (boxes - bodies).abs().mean()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from safetensors.torch import save
@@ -19,8 +19,6 @@ BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 Corpus = Annotated[Path, typer.Argument(help="Holds a folder of MP4 videos for each source.")]
 Output = Annotated[Path, typer.Argument(help="The safetensors file to write.")]
 Steps = Annotated[int, typer.Option(min=20, help="Batches to train on.")]
-
-Found = TypeVar("Found")
 
 
 def run(main: Callable[..., None]) -> None:
@@ -39,7 +37,9 @@ def corpus_videos(corpus: Path) -> list[Path]:
     raise InputError(f"{corpus} has no folders of MP4 videos. Give it one for each source.")
 
 
-def examined(videos: list[Path], examine: Callable[[Path], Found]) -> Iterator[tuple[Path, Found]]:
+def examined[Found](
+    videos: list[Path], examine: Callable[[Path], Found]
+) -> Iterator[tuple[Path, Found]]:
     """What is found in each video, without those that cannot be opened."""
     with progress_bar("Reading", "videos") as progress:
         for done, video in enumerate(videos, 1):

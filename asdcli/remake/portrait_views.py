@@ -15,7 +15,7 @@ def random_pairs(
 ) -> Iterator[np.ndarray]:
     """Pairs of pictures, each pair of another person."""
     chosen = random.choice(len(people), min(_PEOPLE, len(people)), replace=False)
-    tracks = [people[index][int(random.integers(len(people[index])))] for index in chosen]
+    tracks = [people[index][int(random.integers(len(people[index])))] for index in chosen.tolist()]
     # People in one scene share its light, so that light must not tell them apart.
     tint = np.exp(random.normal(0, 0.1, 3) + random.uniform(-0.5, 0.15))
     for track in tracks:

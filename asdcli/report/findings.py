@@ -85,7 +85,7 @@ def gather(people: Sequence[Person], pieces: Iterable["Insight"]) -> dict[str, F
         for rank, track in enumerate(tracks)
     }
 
-    def noted() -> Generator["Insight", None, None]:
+    def noted() -> Generator["Insight"]:
         for piece in pieces:
             found[piece.track_id].add(piece)
             yield piece

@@ -45,7 +45,7 @@ class Scene(NamedTuple):
     tracks: list[Track]
 
 
-def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[Block, None, None]:
+def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[Block]:
     times: list[float] = []
     kept: list[Frame] = []
     previous, opens = None, True

@@ -17,7 +17,7 @@ from asdcli.tracking.faceless import FacelessTracker, PersonFinder
 from asdcli.tracking.pairing import pair_faces
 from asdcli.tracking.yolo import Yolo
 
-BodyStage = Callable[[Iterable[Scene], bool], Generator[Scene, None, None]]
+BodyStage = Callable[[Iterable[Scene], bool], Generator[Scene]]
 """Fills in the bodies that tracks lack. It may add people only if its second argument is true."""
 
 Estimator = Callable[[Sequence[Frame], np.ndarray], np.ndarray]
@@ -38,7 +38,7 @@ def body_stage(method: BodyMethod, device: torch.device) -> BodyStage:
 def detector_stage(find: PersonFinder, estimate: Estimator) -> BodyStage:
     """Bodies from a person detector, and from `estimate` for the faces whose person it misses."""
 
-    def stage(scenes: Iterable[Scene], may_add: bool) -> Generator[Scene, None, None]:
+    def stage(scenes: Iterable[Scene], may_add: bool) -> Generator[Scene]:
         remembered = lru_cache(maxsize=4)(find)  # both steps look at each block's last frame
         scenes = add_bodies(scenes, partial(_detected, remembered, estimate))
         return FacelessTracker(remembered).scenes(scenes) if may_add else scenes
@@ -58,7 +58,7 @@ def _detected(
     return bodies
 
 
-def add_bodies(scenes: Iterable[Scene], estimate: Estimator) -> Generator[Scene, None, None]:
+def add_bodies(scenes: Iterable[Scene], estimate: Estimator) -> Generator[Scene]:
     """Estimate each body where its track begins and as each block ends, and glide in between."""
     previous: dict[str, _Knot] = {}
     for block, tracks in scenes:

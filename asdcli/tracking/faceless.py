@@ -49,7 +49,7 @@ class FacelessTracker:
         self._numbers = count()
         self._figures: list[_Figure] = []
 
-    def scenes(self, scenes: Iterable[Scene]) -> Generator[Scene, None, None]:
+    def scenes(self, scenes: Iterable[Scene]) -> Generator[Scene]:
         """The same scenes, with a track added for each person whom no face accounts for."""
         held: Scene | None = None
         for scene in scenes:

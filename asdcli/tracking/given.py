@@ -53,7 +53,7 @@ def span_of(tracks: list[Track]) -> Span:
     return max(float(first) - _CONTEXT, 0.0), float(last) + _CONTEXT
 
 
-def replay(blocks: Iterable[Block], tracks: list[Track]) -> Generator[Scene, None, None]:
+def replay(blocks: Iterable[Block], tracks: list[Track]) -> Generator[Scene]:
     starts, ends = (np.array([track.times[n] for track in tracks]) for n in (0, -1))
     for block in blocks:
         present = []

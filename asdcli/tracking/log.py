@@ -27,7 +27,7 @@ class SceneLog:
         self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
         self._finder, self._observer, self._on_frames = finder, observer, on_frames
 
-    def watch(self, scenes: Iterable[Scene]) -> Generator[Scene, None, None]:
+    def watch(self, scenes: Iterable[Scene]) -> Generator[Scene]:
         for scene in scenes:
             block = scene.block
             if block.opens_shot:

@@ -4,6 +4,8 @@ That package's own classes import torchvision, which doubles start-up time, and 
 known boxes without a scan.
 """
 
+import hashlib
+import io
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,17 +25,32 @@ _CELL = 12  # the side of the proposal network's window
 _STEP = 0.65  # between the pyramid's levels
 _MOST_PROPOSALS = 1500
 _BRIGHT = 80  # the mean level to which darker pictures are raised
+_SHA256 = {
+    "pnet.pt": "a2a71925e0b9996a42f63e47efc1ca19043e69558b5c523b978d611dfae49c8f",
+    "rnet.pt": "bbb937de72efc9ef83b186c49f5f558467a1d7e3453a8ece0d71a886633f6a86",
+    "onet.pt": "165bfbe42940416ccfb977545cf0e976d5bf321f67083ae2aaaa5c764280118d",
+}
+
+
+def _weights(name: str) -> dict[str, Tensor]:
+    """These files predate the format that torch can load safely, so only known bytes are loaded."""
+    package = find_spec("facenet_pytorch")
+    path = Path(package.origin if package and package.origin else "").parent / "data" / name
+    data = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != _SHA256[name]:
+        raise ModelError(
+            f"MTCNN's weights, {path}, are missing or not the published file. "
+            "Run: pip install --force-reinstall --no-deps facenet-pytorch==2.5.3"
+        )
+    stored = torch.load(io.BytesIO(data), "cpu", weights_only=False)
+    return {key: tensor.detach() for key, tensor in stored.items()}
 
 
 class _Stage:
     """One network of the cascade, shaped by its checkpoint."""
 
     def __init__(self, name: str, pools: tuple[int, ...], device: torch.device) -> None:
-        package = find_spec("facenet_pytorch")
-        if not package or not package.origin:
-            raise ModelError("MTCNN's weights are missing. Run: pip install facenet-pytorch==2.5.3")
-        stored = torch.load(Path(package.origin).parent / "data" / name, "cpu", weights_only=True)
-        stored = {key: tensor.detach() for key, tensor in stored.items()}
+        stored = _weights(name)
         _streamline(stored)
         stored = {k: v.to(device, devices.tracking_precision(device)) for k, v in stored.items()}
         layers = [key.removesuffix(".bias") for key in stored if key.endswith(".bias")]

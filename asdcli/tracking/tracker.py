@@ -38,7 +38,7 @@ class Tracker:
         self._frames: list[Frame] = []  # of the blocks not yet released
         self._plan = ScanPlan()
 
-    def scenes(self, blocks: Iterable[Block]) -> Generator[Scene, None, None]:
+    def scenes(self, blocks: Iterable[Block]) -> Generator[Scene]:
         """Tracks are numbered in order of appearance and then from left to right."""
         held: Block | None = None
         earlier = np.empty(0)

@@ -108,7 +108,7 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
     device = devices.find_device(job.detector.device)
     lacking = spec.body and any(np.isnan(track.bodies).any() for track in labels.tracks)
 
-    def people(blocks: Iterable[Block]) -> Generator[Scene, None, None]:
+    def people(blocks: Iterable[Block]) -> Generator[Scene]:
         scenes = replay(blocks, labels.tracks)
         return body_stage(job.detector.bodies, device)(scenes, False) if lacking else scenes
 

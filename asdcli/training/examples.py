@@ -82,7 +82,7 @@ class Batches(Dataset[Tensors]):
             path = start + speed * np.arange(length + 1)
         hold = 2 if random.random() < _SLOW_CAMERA else 1
         delay = random.choice([-2, -1, 0, 1, 2], p=[0.05, 0.15, 0.6, 0.15, 0.05])
-        example = self._window(piece, path, delay, hold)
+        example = self._window(piece, path, int(delay), hold)
         if frozen:
             example["lips"][:] = 0
         if listener:  # someone else talks while this person does not
