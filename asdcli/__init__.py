@@ -4,6 +4,7 @@
 >>> asdcli.render(run, heatmaps=True)
 """
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from asdcli.report import explain
     from asdcli.runs import Run, find_run
     from asdcli.training.loop import train
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # the library prints nothing
 
 # Loaded on first use, so that only what needs torch pays for importing it.
 _HOMES = {

@@ -22,8 +22,8 @@ def within_memory[Item, Result](
     """Call a function on a batch, or on its halves if the device runs out of memory."""
     try:
         return function(batch)
-    except torch.OutOfMemoryError:
-        if len(batch) == 1:
+    except RuntimeError as error:
+        if len(batch) == 1 or not devices.is_out_of_memory(error):
             raise
     # Outside the handler, whose traceback would keep the failed call's tensors alive.
     half = len(batch) // 2

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from asdcli.errors import InputError
 from asdcli.files import fingerprint
 from asdcli.formats.ava import write_rows
 from asdcli.formats.given import GivenBoxes
@@ -18,10 +19,11 @@ from asdcli.formats.series import write_series
 from asdcli.formats.tracks import to_rows
 from asdcli.jobs import Job
 from asdcli.options import OUT, DetectorOptions, VideoOptions, split_options
-from asdcli.people import link, write_people
+from asdcli.people import link, load_people, write_people
 from asdcli.pipeline import Analysis, Pipeline
 from asdcli.publishing import check_writable, publish
 from asdcli.records import Progress, Rows
+from asdcli.release import VERSION
 from asdcli.runs import BODIES, POSES, PREDICTIONS, SYNC, Manifest, Run
 from asdcli.streaming import Reading
 from asdcli.tracking.given import entity_of, rejoined, span_of, unbroken
@@ -93,6 +95,7 @@ class Detector:
         end = max([log.span[1] + 1 / info.fps, *(stop for _, stop in reading.missing)])
         end = min(end, reading.end or end, job.options.end or end)
         return Manifest(
+            release=VERSION,
             created=datetime.now(UTC).isoformat(timespec="microseconds"),
             video_id=given.rows.video_ids[0] if given else info.id,
             source=str(job.video.resolve()),
@@ -117,6 +120,7 @@ class Detector:
             else round(reading.delay + offset.frames / spec.rate, 6),
             audio_offset_applied=reading.delay,
             looks_dubbed=offset.looks_dubbed,
+            sound_tracks=list(reading.sound.tracks) if reading.sound else [],
             device=str(self._pipeline.device),
             timings={name: round(seconds, 3) for name, seconds in analysis.timings.items()},
         )
@@ -158,6 +162,13 @@ def _write(folder: Path, manifest: Manifest, analysis: Analysis, given: GivenBox
     series(POSES, "yaw", analysis.log.poses)
     if own := list(_synchrony(analysis)):
         series(SYNC, "sync", own)
+    try:
+        load_people(Run(folder, manifest))  # as every later command will
+    except InputError as error:
+        raise InputError(
+            f"{manifest.source} gave results that cannot be read back, so no run was written "
+            f"({error}) Save the video again as MP4, and please report this."
+        ) from error
 
 
 def _synchrony(analysis: Analysis) -> Iterator[tuple[str, float, float]]:

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import re
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,23 +15,61 @@ from asdcli.cores import cores
 from asdcli.errors import ModelError, UsageError
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_sharing = threading.Lock()
+_thread_counts: list[tuple[int, int]] = []  # as each open `shared_cores` found them
 
 
 def find_device(name: str) -> torch.device:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
         raise UsageError(f"There is no device '{name}'. Use auto, cpu, cuda, cuda:N or mps.")
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
-    kind, _, number = name.partition(":")
-    count = 1 if kind == "cpu" else getattr(torch, kind).device_count()
-    if int(number or 0) >= count:
+    kind = name.partition(":")[0]
+    gpus = usable_gpus() if kind in ("auto", "cuda") else []
+    mps = kind in ("auto", "mps") and torch.mps.is_available()
+    if gpus and name in ("auto", "cuda"):
+        # Each thread has its own current device, and ours must all agree.
+        current = torch.cuda.current_device()
+        return torch.device("cuda", current if current in gpus else gpus[0])
+    if name in ("auto", "cpu") or mps:
+        return torch.device("mps" if mps else "cpu")
+    if name not in [f"cuda:{number}" for number in gpus]:
         raise ModelError(
-            f"Device {name} is not available: PyTorch finds {count} {kind} device(s) here. "
-            "Use --device auto or --device cpu."
+            f"Device {name} is not available: PyTorch can use {len(gpus)} {kind} device(s) here. "
+            "A card may be too old for it, or need a newer driver. Use --device auto or cpu."
         )
-    if name == "cuda":  # each thread has its own current device, and ours must all agree
-        return torch.device(name, torch.cuda.current_device())
     return torch.device(name)
+
+
+def usable_gpus() -> list[int]:
+    """CUDA devices by number. `device_count` also counts those that this build cannot run on."""
+    if not torch.cuda.is_available():  # as with too old a driver
+        return []
+    builds = re.findall(r"(sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))
+
+    def runs(major: int, minor: int) -> bool:
+        # Machine code (sm) runs within its generation; the driver compiles the rest for later ones.
+        return any(
+            int(version) <= 10 * major + minor
+            and (kind == "compute" or int(version) // 10 == major)
+            for kind, version in builds
+        )
+
+    numbers = range(torch.cuda.device_count())
+    return [n for n in numbers if not builds or runs(*torch.cuda.get_device_capability(n))]
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA has an exception for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+@contextmanager
+def memory_explained(message: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise ModelError(message) from error
+        raise
 
 
 def is_gpu(device: torch.device) -> bool:
@@ -43,6 +82,13 @@ def precision(device: torch.device) -> torch.dtype:
     if is_gpu(device):
         return torch.float16
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def trains_in_bfloat16(device: torch.device) -> bool:
+    """Only where the hardware computes in it: emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return precision(device) == torch.bfloat16
 
 
 def tracking_precision(device: torch.device) -> torch.dtype:
@@ -83,14 +129,17 @@ def keep_freed_memory() -> None:
 @contextmanager
 def shared_cores(device: torch.device) -> Iterator[None]:
     """Stages run side by side, where libraries' own thread pools would only spin against them."""
-    before = torch.get_num_threads(), cv2.getNumThreads()
     keep_freed_memory()
-    torch.set_num_threads(1 if is_gpu(device) else max(cores() // 2, 1))
-    cv2.setNumThreads(1)
+    with _sharing:
+        _thread_counts.append((torch.get_num_threads(), cv2.getNumThreads()))
+        torch.set_num_threads(1 if is_gpu(device) else max(cores() // 2, 1))
+        cv2.setNumThreads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(before[0])
-        cv2.setNumThreads(before[1])
+        with _sharing:  # blocks may overlap in any order; the last to end undoes the first
+            for_torch, for_opencv = _thread_counts.pop()
+            torch.set_num_threads(for_torch)
+            cv2.setNumThreads(for_opencv)
         if _GLIBC:
             _GLIBC.malloc_trim(0)  # what the stages' threads freed is of no use to the caller's

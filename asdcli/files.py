@@ -3,7 +3,7 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,9 +12,8 @@ from asdcli.errors import InputError, UsageError
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 16
 
 
-@contextmanager
-def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` if the block succeeds. Never one of `inputs`."""
+def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse what no output may ever replace."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Give a file name for the output.")
     # /dev/stdout can lead to an ordinary file, but it is the link that would be replaced.
@@ -22,6 +21,21 @@ def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         raise UsageError(f"{path} is not an ordinary file. Give a file name for the output.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise UsageError(f"{path} is an input and would be overwritten. Choose another output.")
+
+
+def check_replaceable(path: Path, is_ours: Callable[[], bool], force: bool) -> None:
+    """Unless the user insists, a file is replaced only if it is ours to make again, or empty."""
+    if path.is_file() and path.stat().st_size and not force and not is_ours():
+        raise InputError(
+            f"{path} holds other work, or changes that asd did not make. "
+            "Move it, give another name, or pass --force to replace it."
+        )
+
+
+@contextmanager
+def whole_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block succeeds. Never one of `inputs`."""
+    check_output(path, inputs)
     scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -54,3 +68,8 @@ def fingerprint(path: Path) -> str:
             file.seek(max(size - _SAMPLE_BYTES, 0) * index // (_SAMPLES - 1))
             digest.update(file.read(_SAMPLE_BYTES))
     return digest.hexdigest()
+
+
+def is_run(folder: Path) -> bool:
+    """Other tools write a run.json too."""
+    return all((folder / name).is_file() for name in ("run.json", "predictions.csv"))

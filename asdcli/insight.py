@@ -1,5 +1,6 @@
 """Looking inside the model on a finished run: its boxes are scored again, never detected again."""
 
+import logging
 from collections.abc import Generator
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from asdcli import devices
-from asdcli.errors import InputError, ModelError
+from asdcli.errors import InputError
 from asdcli.features.clips import regions
 from asdcli.models import checkpoints
 from asdcli.models.network import probability
@@ -17,6 +18,8 @@ from asdcli.runs import BODIES, Run
 from asdcli.scoring import Scorer
 from asdcli.streaming import stream_tracks
 from asdcli.tracking.given import entity_of, unbroken
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,12 +43,15 @@ class Inspector:
             self._network = model.network.for_inference(
                 self._device, devices.precision(self._device)
             )
-        if model.sha256 != made.weights_sha256:
-            raise ModelError(
-                f"The {made.model} weights have changed since {run.folder} was made, so they "
-                "cannot explain it. Run asd detect again."
-            )
         self.offers = self._network.spec.explains
+        self.caveat: str | None = None
+        if self.offers and model.sha256 != made.weights_sha256:
+            self.caveat = (
+                f"The heatmaps and importance come from newer weights than the scores: the "
+                f"{made.model} weights have changed since this run was made. "
+                "Detect again to make them agree."
+            )
+            _log.warning(self.caveat)
 
     def insights(self, ablations: bool = True) -> Generator[Insight]:
         """Pieces of every track, each in order, a few seconds behind the picture being read."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ from asdcli.errors import InputError, ModelError, UsageError
 from asdcli.files import fingerprint, sha256
 from asdcli.formats.ava import read_rows
 from asdcli.formats.given import GivenBoxes, rows_of
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
-from asdcli.models.catalog import entry
-from asdcli.options import MODEL, DetectorOptions, VideoOptions
-from asdcli.publishing import run_folder
+from asdcli.models.catalog import MODEL, entry
+from asdcli.options import DetectorOptions, VideoOptions
+from asdcli.publishing import decisive, run_folder
 from asdcli.records import Rows, SoundSource, VideoInfo
+from asdcli.release import VERSION
 from asdcli.runs import CAPTIONS, MANIFEST, PREDICTIONS, Manifest, Run
 
 
@@ -27,24 +28,29 @@ class Job:
     options: VideoOptions
     rows: Rows | None = None  # this video's boxes, if they have been read already
     body_rows: Rows | None = None
+    _sound: SoundSource | None = field(default=None, init=False)
 
     def check(self) -> tuple[VideoInfo, SoundSource | None, GivenBoxes | None]:
         """Open every input, so that a bad one is refused before any long work."""
         info, options = probe(self.video), self.options
         if self.detector.no_audio and (options.audio or options.audio_stream is not None):
             raise UsageError("--no-audio cannot be combined with --audio or --audio-stream.")
-        sound = None
-        if not self.detector.no_audio:
-            sound = find_sound(info, options.audio, options.audio_stream)
         if info.duration and options.start >= info.duration:
             raise InputError(
                 f"{self.video} lasts {info.duration:.2f} s, so --start {options.start:g} is past "
                 "its end. Choose an earlier start."
             )
-        rows, bodies = self._rows()
+        if not (self.detector.no_audio or self._sound):  # kept, as choosing may mean listening
+            span = options.start, options.end
+            self._sound = find_sound(info, options.audio, options.audio_stream, *span)
+        sound, (rows, bodies) = self._sound, self._rows()
         if rows is None:
             return info, sound, None
         return info, sound, GivenBoxes.within(info, rows, bodies, options.start, options.end)
+
+    def has_choice_of_sound(self) -> bool:
+        """Once checked."""
+        return bool(self._sound and self._sound.offered > 1)
 
     def settings(self) -> dict[str, Any]:
         """The options as run.json holds them."""
@@ -57,7 +63,7 @@ class Job:
         return marks | ({"audio": fingerprint(self.options.audio)} if self.options.audio else {})
 
     def finished(self, weights_sha256: str) -> Run | None:
-        """The video's run, if it was made from the same source, model, weights and options."""
+        """The video's run, if it was made by this release in the same way."""
         try:
             if not self.video.is_file():  # opening a pipe would wait for ever
                 return None
@@ -70,9 +76,9 @@ class Job:
             made = run.manifest
             same = (
                 (made.source, made.fingerprint) == (str(source), mark)
-                and made.weights_sha256 == weights_sha256
+                and (made.release, made.weights_sha256) == (VERSION, weights_sha256)
                 and self._same_model(made)
-                and _decisive(made.options) == _decisive(self.settings())
+                and decisive(made.options) == decisive(self.settings())
                 and made.inputs == self.input_marks()
             )
             return run if same else None
@@ -100,12 +106,6 @@ def weights_sha256(options: DetectorOptions) -> str:
     if options.weights and not options.weights.is_file():
         raise ModelError(f"{options.weights} is not a file. Give a checkpoint with --weights.")
     return sha256(options.weights or chosen.path())
-
-
-def _decisive(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that change results. The model and files are compared separately."""
-    passed_over = {"device", "model", "weights", "boxes", "body_boxes", "audio"}
-    return {name: value for name, value in settings.items() if name not in passed_over}
 
 
 def _mark(rows: Rows) -> str:

@@ -6,13 +6,9 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from asdcli.errors import UsageError
+from asdcli.models.catalog import own_weights
 
 OUT = Path("asd-out")
-MODEL = "bias"
-
-MAX_PIXELS = 8192 * 4320
-MAX_HOURS = 24
-MAX_FACES = 200
 SMALLEST_FACE = 10
 
 FaceMethod = Literal["mtcnn", "yunet"]
@@ -43,6 +39,9 @@ class DetectorOptions:
         if self.caption_model and not self.captions:
             raise UsageError("--caption-model needs --captions.")
         make_paths(self, "weights")
+        if own := own_weights(self.weights, self.model):
+            object.__setattr__(self, "model", own)
+            object.__setattr__(self, "weights", None)
 
 
 @dataclass(frozen=True, slots=True)

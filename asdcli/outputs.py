@@ -1,30 +1,24 @@
-"""Writing a run's outputs without losing the user's changes to earlier ones."""
+"""Writing a run's outputs without losing anything else."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from asdcli.errors import InputError
-from asdcli.files import sha256, whole_file
+from asdcli.files import check_replaceable, whole_file
 from asdcli.runs import Run
 
 
 def is_edited(run: Run, path: Path) -> bool:
-    """Whether `path` is a file in the run folder that is not as we wrote it."""
-    path, folder = path.resolve(), run.folder.resolve()
-    if not path.is_file() or not path.is_relative_to(folder):
-        return False
-    written = Run.open(folder).manifest.files  # `run` may be older than the last output
-    return written.get(path.relative_to(folder).as_posix()) != sha256(path)
+    """Whether a file is there that is not as this run wrote it."""
+    return path.is_file() and not run.wrote(path)
 
 
 @contextmanager
-def run_output(run: Run, path: Path) -> Iterator[Path]:
+def run_output(run: Run, path: Path, force: bool = False) -> Iterator[Path]:
     """`whole_file`, for a file that can be made again from the run."""
     with whole_file(path, run.inputs()) as scratch:
-        if is_edited(run, path):
-            raise InputError(
-                f"{path} has changes that asd did not make. Move it, or give another --output."
-            )
+        check_replaceable(path, partial(run.wrote, path), force)
         yield scratch
+        check_replaceable(path, partial(run.wrote, path), force)  # the work may have taken hours
     run.record(path)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from asdcli import devices
 from asdcli.curves import Curves
-from asdcli.errors import InputError, ModelError
+from asdcli.errors import InputError
 from asdcli.features.clips import Crops, with_sound
 from asdcli.meter import Meter
 from asdcli.models import checkpoints
@@ -87,7 +86,13 @@ class Pipeline:
         """Find and score people, or score the `given` tracks, none of which may have a gap."""
         meter, seen = Meter(), None
         scorer = Scorer(self.model.network, () if reading.sound else ("audio",), extras, meter)
-        with devices.shared_cores(self.device), self._explained(reading), ExitStack() as watching:
+        path = reading.info.path
+        full = f"{self.device} ran out of memory on {path}. Free some, or use --device cpu."
+        with (
+            devices.shared_cores(self.device),
+            devices.memory_explained(full),
+            ExitStack() as watching,
+        ):
             # The first attempt stops as soon as it is sure of an offset, while the crops so far
             # are still kept. The next checks that guess against the whole video.
             for attempt in range(1, _ATTEMPTS + 1):
@@ -103,16 +108,6 @@ class Pipeline:
                 reading = replace(reading, delay=round(delay, 6))
             assert seen
             return self._analysis(reading, seen, heard, meter)
-
-    @contextmanager
-    def _explained(self, reading: Reading) -> Iterator[None]:
-        try:
-            yield
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"{self.device} ran out of memory on {reading.info.path}. "
-                "Free some, or use --device cpu."
-            ) from error
 
     @contextmanager
     def _watch(

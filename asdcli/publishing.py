@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from asdcli.errors import InputError
 from asdcli.files import cannot_write, sha256
 from asdcli.runs import MANIFEST, Manifest, Run, lock
 
 KEPT = "kept-runs"  # inside the output folder
+_SLACK = 1e-3  # seconds
 
 
 def run_folder(out: Path, video: Path, fingerprint: str) -> Path:
@@ -51,22 +53,35 @@ def publish(out: Path, video: Path, manifest: Manifest, write: Callable[[Path], 
         scratch.mkdir(parents=True)
         write(scratch)
         manifest = replace(manifest, files=dict(_hashes(scratch)))
-        (scratch / MANIFEST).write_text(manifest.to_json(), encoding="utf-8")
         with lock(out):
-            folder = run_folder(out, video, manifest.fingerprint)
-            disposable = _is_disposable(folder, manifest)
-            earlier = _set_aside(folder) if folder.exists() else None
-            scratch.rename(folder)
-            if earlier and disposable:
-                earlier.rename(scratch)  # so that a kill cannot leave half of it looking kept
-                earlier = None
-                if not any((out / KEPT).iterdir()):
-                    (out / KEPT).rmdir()
+            return _swap_in(scratch, run_folder(out, video, manifest.fingerprint), manifest)
     except OSError as error:
         raise cannot_write(out, error) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return Run(folder, manifest, earlier)
+
+
+def _swap_in(scratch: Path, folder: Path, new: Manifest) -> Run:
+    """What is left in `scratch` afterward is to be deleted."""
+    earlier = _open(folder)
+    old = earlier.manifest if earlier and _supersedes(new, earlier) else None
+    if old and new.files.items() <= old.files.items():
+        # The same answers again, so what was made from them still holds.
+        new = replace(new, files=old.files, outputs=old.outputs)
+        (scratch / MANIFEST).write_text(new.to_json(), encoding="utf-8")
+        (scratch / MANIFEST).replace(folder / MANIFEST)
+        return Run(folder, new)
+    disposable = old and old.files.keys() <= new.files.keys()  # nothing was made from it
+    new = replace(new, outputs=old.outputs if old else {})
+    (scratch / MANIFEST).write_text(new.to_json(), encoding="utf-8")
+    kept = _set_aside(folder) if folder.exists() else None
+    scratch.rename(folder)
+    if not (kept and disposable):
+        return Run(folder, new, kept)
+    kept.rename(scratch)  # so that a kill cannot leave half of it looking kept
+    if not any(kept.parent.iterdir()):
+        kept.parent.rmdir()
+    return Run(folder, new)
 
 
 def _set_aside(folder: Path) -> Path:
@@ -75,14 +90,28 @@ def _set_aside(folder: Path) -> Path:
     return folder.rename(folder.parent / KEPT / f"{folder.name[:60]}-{stamp}")
 
 
-def _is_disposable(folder: Path, new: Manifest) -> bool:
-    """Whether every file is as we wrote it, for this same video, and none is an input."""
-    run = _open(folder)
-    if run is None or run.manifest.fingerprint != new.fingerprint or folder.is_symlink():
+def _supersedes(new: Manifest, earlier: Run) -> bool:
+    """Whether `new` answers all that the earlier run did, which holds only what we wrote."""
+    old, folder = earlier.manifest, earlier.folder
+    covers = new.span[0] <= old.span[0] + _SLACK and new.span[1] >= old.span[1] - _SLACK
+    if not covers or _question(new) != _question(old) or old.notes or folder.is_symlink():
         return False
     if any(path.is_relative_to(folder.resolve()) for path in new.given_files()):
         return False
-    return all(run.manifest.files.get(name) == digest for name, digest in _hashes(folder))
+    return all(old.files.get(name) == digest for name, digest in _hashes(folder))
+
+
+def _question(made: Manifest) -> tuple:
+    """What was asked, of whichever part of the video. A model's own weights may be renewed."""
+    options = decisive(made.options, "start", "end", "captions", "caption_model")
+    weights = made.weights and made.weights_sha256
+    return made.fingerprint, made.model, weights, made.inputs, options
+
+
+def decisive(options: dict[str, Any], *besides: str) -> dict[str, Any]:
+    """The options that change results. The model and files are compared separately."""
+    passed_over = {"device", "model", "weights", "boxes", "body_boxes", "audio", *besides}
+    return {name: value for name, value in options.items() if name not in passed_over}
 
 
 def _hashes(folder: Path) -> Iterator[tuple[str, str]]:

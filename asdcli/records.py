@@ -23,9 +23,10 @@ class VideoInfo:
     width: int
     height: int
     fps: float  # average; frames carry their true times
-    duration: float  # as the file declares it; 0 when it does not
+    duration: float  # 0 when it is unknown
     origin: float  # the first frame's time on the container's clock
     audio_streams: int
+    matrix: int  # from YUV to RGB, as ITU-T H.273 numbers them
 
     @property
     def id(self) -> str:
@@ -38,8 +39,9 @@ class SoundSource:
     """Where a video's sound comes from."""
 
     path: Path
-    stream: int  # the container's stream index
+    tracks: tuple[int, ...]  # which of its audio streams are mixed, counted from 0
     origin: float  # the container time that plays with the first frame
+    offered: int = 1  # how many audio streams the file has
 
 
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
 """Finding and reading run folders. Users may edit their files, so nothing is cached."""
 
 import json
+import logging
 import os
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from filelock import FileLock
 
 from asdcli.errors import InputError
-from asdcli.files import fingerprint, sha256, whole_file
+from asdcli.files import fingerprint, is_run, sha256, whole_file
 from asdcli.options import OUT
 from asdcli.records import Rows, ScoredTrack, SoundSource, Span, VideoInfo
 
@@ -18,12 +20,15 @@ MANIFEST, PREDICTIONS, BODIES = "run.json", "predictions.csv", "bodies.csv"
 POSES, SYNC = "poses.csv", "sync.csv"
 PEOPLE, VOICE, CAPTIONS = "people.json", "voice.json", "captions.json"
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Manifest:
     """The contents of run.json."""
 
     format: int = FORMAT
+    release: str = ""  # of asdcli; empty for 0.2.0 and earlier
     created: str  # ISO 8601, UTC
     video_id: str
     source: str  # absolute path
@@ -46,16 +51,42 @@ class Manifest:
     audio_offset: float | None  # seconds by which the sound is late; None without clear evidence
     audio_offset_applied: float
     looks_dubbed: bool
+    sound_tracks: list[int] | None = None  # the audio streams that were heard, if recorded
     device: str
     timings: dict[str, float]  # seconds
     files: dict[str, str] = field(default_factory=dict)  # SHA-256 of each file as we wrote it
+    outputs: dict[str, str] = field(default_factory=dict)  # the same, for files written elsewhere
+    notes: dict[str, Any] = field(default_factory=dict)  # keys that the user added
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Manifest":
+        stored = json.loads(text)
+        stored["span"] = tuple(stored["span"])
+        stored["missing"] = [tuple(span) for span in stored["missing"]]
+        ours: dict[str, Any] = {f.name: f.type for f in fields(cls) if f.name in stored}
+        ours.pop("notes", None)
+        for name, declared in ours.items():
+            if not _is_a(stored[name], declared):
+                raise TypeError(f"{name} cannot be {stored[name]!r}")
+        return cls(**{name: stored.pop(name) for name in ours}, notes=stored)
 
     def given_files(self) -> list[Path]:
         paths = [self.source, self.weights, *(self.options[name] for name in self.inputs)]
         return [Path(path) for path in paths if path]
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2) + "\n"
+        stored = asdict(self)
+        notes = stored.pop("notes")
+        return json.dumps(stored | notes, indent=2) + "\n"
+
+
+def _is_a(value: object, declared: Any) -> bool:
+    """Of a list or dict, only that it is one."""
+    if get_origin(declared) in (list, dict, tuple):
+        return isinstance(value, get_origin(declared))
+    if options := get_args(declared):
+        return any(_is_a(value, option) for option in options)
+    return isinstance(value, int | float if declared is float else declared)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,12 +101,10 @@ class Run:
     def open(cls, folder: Path) -> "Run":
         path = folder / MANIFEST
         try:
-            stored = json.loads(path.read_bytes())
-            if stored["format"] > FORMAT:
+            text = path.read_bytes()
+            if json.loads(text)["format"] > FORMAT:
                 raise InputError(f"{path} was written by a newer asdcli. Upgrade to open it.")
-            stored["span"] = tuple(stored["span"])
-            stored["missing"] = [tuple(span) for span in stored["missing"]]
-            return cls(folder, Manifest(**stored))
+            return cls(folder, Manifest.from_json(text))
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise InputError(
                 f"{path} cannot be read as a run ({error}). Restore it, or run asd detect again."
@@ -112,7 +141,7 @@ class Run:
 
     def sound(self) -> SoundSource | None:
         """The sound that belongs with the source, if there is any."""
-        from asdcli.media.sound import find_sound
+        from asdcli.media.sound_choice import default_track, open_sound
 
         info, options = self.video(), self.manifest.options
         file = Path(options["audio"]) if options["audio"] else None
@@ -120,12 +149,11 @@ class Run:
             raise InputError(
                 f"{file}, the sound of {self.folder}, has moved. Put it back, or detect again."
             )
-        try:
-            return find_sound(info, file, options["audio_stream"])
-        except InputError:
-            if file or (info.audio_streams and not options["no_audio"]):
-                raise
-            return None  # it has none, or --no-audio was the way round one that is undecodable
+        tracks = self.manifest.sound_tracks
+        if not tracks:  # made without sound, or by a release that heard only one track
+            asked = options["audio_stream"]
+            tracks = default_track(file or info.path) if asked is None else [asked]
+        return open_sound(info, file, tracks) if tracks else None
 
     def inputs(self) -> list[Path]:
         """The files that no output may replace."""
@@ -133,17 +161,26 @@ class Run:
         own += [self.folder / name for name in (PEOPLE, VOICE, CAPTIONS)]
         return own + self.manifest.given_files()
 
-    def record(self, path: Path) -> None:
-        """Note a file that can be made again, so that detecting again may drop it if unchanged."""
-        path, folder = path.resolve(), self.folder.resolve()
-        if not path.is_relative_to(folder):
-            return
-        digest = sha256(path)
-        with lock(folder.parent):
-            manifest = Run.open(folder).manifest
-            manifest.files[path.relative_to(folder).as_posix()] = digest
-            with whole_file(folder / MANIFEST) as scratch:
+    def wrote(self, path: Path) -> bool:
+        """Whether a file was made from this run, and is still as it was written."""
+        manifest = Run.open(self.folder).manifest  # ours may be older than the last output
+        recorded = (manifest.files | manifest.outputs).get(self._key(path))
+        return recorded is not None and path.is_file() and recorded == sha256(path)
+
+    def record(self, *paths: Path) -> None:
+        """Note files that can be made again, so that they may be replaced while unchanged."""
+        digests = {self._key(path): sha256(path) for path in paths}
+        # A run that cannot be written to still gives outputs, which are then never replaced.
+        with suppress(OSError, InputError), lock(self.folder.resolve().parent):
+            manifest = Run.open(self.folder).manifest
+            for key, digest in digests.items():
+                (manifest.outputs if Path(key).is_absolute() else manifest.files)[key] = digest
+            with whole_file(self.folder / MANIFEST) as scratch:
                 scratch.write_text(manifest.to_json(), encoding="utf-8")
+
+    def _key(self, path: Path) -> str:
+        path, folder = path.resolve(), self.folder.resolve()
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def lock(out: Path) -> FileLock:
@@ -152,9 +189,14 @@ def lock(out: Path) -> FileLock:
 
 
 def list_runs(out: Path) -> list[Run]:
-    """The runs directly inside a folder, oldest first."""
-    folders = (path.parent for path in out.glob(f"*/{MANIFEST}"))
-    runs = [Run.open(folder) for folder in folders if not folder.name.startswith(".partial-")]
+    """The runs directly inside a folder, oldest first. One that is damaged blocks no other."""
+    runs = []
+    for folder in (path.parent for path in out.glob(f"*/{MANIFEST}")):
+        if is_run(folder) and not folder.name.startswith(".partial-"):
+            try:
+                runs.append(Run.open(folder))
+            except InputError as error:
+                _log.warning("Passed over a run: %s", error)
     return sorted(runs, key=lambda run: run.manifest.created)
 
 
@@ -163,7 +205,7 @@ def find_run(run: "Run | str | os.PathLike[str] | None" = None, out: Path = OUT)
     if isinstance(run, Run):
         return run
     path = out if run is None else Path(run)
-    if (path / MANIFEST).is_file():
+    if is_run(path):
         return Run.open(path)
     if path.is_file():
         return _run_of_video(path, out)

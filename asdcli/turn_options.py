@@ -22,5 +22,11 @@ class TurnOptions:
             if not 0 <= getattr(self, name) < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be zero or more seconds.")
 
+    def unless(self, whole: "TurnOptions | None") -> "TurnOptions":
+        """Python callers give these one keyword at a time, or whole as `turns`."""
+        if whole and self != TURNS:
+            raise UsageError("Give either turns or keywords such as min_pause, not both.")
+        return whole or self
+
 
 TURNS = TurnOptions()

@@ -17,7 +17,7 @@ import torch
 from asdcli.features.clips import Clip
 from asdcli.formats.ava import read_rows
 from asdcli.formats.tracks import to_tracks
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
 from asdcli.models import checkpoints
 from asdcli.models.network import Network, probability

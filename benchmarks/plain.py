@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from asdcli import geometry
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 from asdcli.models import checkpoints
 from asdcli.records import Track

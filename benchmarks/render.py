@@ -16,7 +16,7 @@ REENCODE = """
 import sys
 from pathlib import Path
 from asdcli.media.encoder import VideoWriter
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 
 info = probe(Path(sys.argv[1]))

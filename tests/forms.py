@@ -7,7 +7,8 @@ import av
 import cv2
 import numpy as np
 
-from asdcli.media.sound import Soundtrack, find_sound
+from asdcli.media.sound import Soundtrack
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 
 QUICK = {

@@ -9,7 +9,8 @@ import numpy as np
 from asdcli.files import fingerprint
 from asdcli.formats.ava import write_rows
 from asdcli.formats.tracks import to_rows
-from asdcli.media.sound import SAMPLE_RATE, Soundtrack, find_sound
+from asdcli.media.sound import SAMPLE_RATE, Soundtrack
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.people.roster import Entry, write_entries

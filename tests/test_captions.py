@@ -97,6 +97,20 @@ def test_bad_coco_fails_before_any_model_loads(tmp_path, stored, message):
         finetune(tmp_path / "coco.json", tmp_path / "out", model=tmp_path)
 
 
+def test_each_split_of_asd_text_finds_its_own_pictures(tmp_path):
+    stored = {
+        "images": [{"id": 1, "file_name": "1.jpg"}],
+        "annotations": [{"image_id": 1, "caption": "A person talks."}],
+    }
+    (tmp_path / "annotations").mkdir()
+    for split in ("train2017", "val2017"):
+        (tmp_path / split).mkdir()
+        Image.new("RGB", (8, 8)).save(tmp_path / split / "1.jpg")
+    for split in ("train2017", "val2017"):
+        (path := tmp_path / "annotations" / f"captions_{split}.json").write_text(json.dumps(stored))
+        assert list(read_coco(path)) == [tmp_path / split / "1.jpg"]
+
+
 def test_metrics_match_values_worked_by_hand():
     pytest.importorskip("rouge_score")
     from asdcli.captions.metrics import caption_scores

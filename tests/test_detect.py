@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from inspect import signature
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -154,7 +155,7 @@ def test_no_faces_and_an_awkward_name(asd, tmp_path):
     save(
         tmp_path / name,
         [(n / 25, np.full((90, 160, 3), 99, np.uint8)) for n in range(9)],
-        np.zeros(6000, "f4"),
+        sound_of(SAMPLE, 16000)[16000:22000],
     )
     assert "No faces" in asd("detect", f"{name}.mp4").stdout
     assert (tmp_path / "asd-out" / name / "predictions.csv").read_text() == HEADER
@@ -343,3 +344,26 @@ def test_ctrl_c_stops_a_batch_and_keeps_what_is_done(short, tmp_path):
     runs = list((tmp_path / "asd-out").glob("[0-9]*"))
     assert 0 < len(runs) < 40
     assert all(len(Run.open(folder).rows()) == 100 for folder in runs)
+
+
+def test_wildcards_are_expanded_on_windows(tmp_path, monkeypatch):
+    from asdcli.cli import app
+
+    for name in ("a[1].mp4", "b[1].mp4", "c.mp4"):
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(app, "app", lambda arguments, **_: given.extend(arguments))
+    monkeypatch.setattr(app, "sys", Mock(platform="win32", argv=["asd", "detect", "*[1].mp4"]))
+    monkeypatch.setattr(app, "show_log", Mock())
+    monkeypatch.setattr(app, "gc", Mock())
+    given = []
+    app.main()
+    assert given == ["detect", "a[1].mp4", "b[1].mp4"]
+
+
+def test_weights_may_name_a_bundled_model():
+    from asdcli.models.store import bundled
+    from asdcli.training.options import TrainOptions
+
+    assert DetectorOptions(weights="flow") == DetectorOptions("flow")
+    assert TrainOptions(weights="bias").weights == bundled("bias.safetensors")

@@ -2,8 +2,11 @@
 
 import threading
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,12 +15,14 @@ from forms import agreement
 from torch.nn import functional as F
 
 from asdcli import Detector, ModelError, devices, geometry
+from asdcli.batch.processes import _spread
 from asdcli.batching import in_batches
 from asdcli.features.audio import audio_features
 from asdcli.media import hardware
 from asdcli.media.decoding import timed
 from asdcli.media.video import probe, read_frames
 from asdcli.models import checkpoints
+from asdcli.options import DetectorOptions
 from asdcli.tracking.body_regressor import BodyRegressor
 
 
@@ -42,9 +47,52 @@ def test_batches_are_padded_and_halved_until_they_fit(monkeypatch, count, room, 
     assert seen <= sizes
 
 
-def test_a_device_with_no_room_at_all_is_a_clear_error(detector, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("driver", "devices_taken"), [(True, ["cuda:1", "cuda:1"]), (False, ["auto", "auto"])]
+)
+def test_cards_that_torch_cannot_use_are_passed_over(monkeypatch, driver, devices_taken):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: driver)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_80", "sm_90", "compute_120"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", [(6, 1), (8, 6)].__getitem__)
+    assert [options.device for options in _spread(DetectorOptions(), 2)] == devices_taken
+    with pytest.raises(ModelError, match="too old"):
+        devices.find_device("cuda:0")
+
+
+def test_emulated_bfloat16_is_not_trained_in(monkeypatch):
+    def supported(including_emulation=True):
+        return including_emulation
+
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", supported)
+    assert not devices.trains_in_bfloat16(torch.device("cuda"))
+
+
+def test_uploads_to_mps_wait():
+    devices.upload(tensor := Mock(), torch.device("mps"))
+    assert tensor.to.call_args.kwargs == {"non_blocking": False}
+
+
+def test_overlapping_detections_restore_the_thread_counts():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    first, second = ExitStack(), ExitStack()
+    for block in (first, second):
+        block.enter_context(devices.shared_cores(torch.device("cpu")))
+    first.close()
+    assert cv2.getNumThreads() == 1
+    second.close()
+    assert cv2.getNumThreads() == 3
+    cv2.setNumThreads(before)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")]
+)
+def test_a_device_with_no_room_at_all_is_a_clear_error(detector, tmp_path, monkeypatch, error):
     def full(*_):
-        raise torch.OutOfMemoryError
+        raise error
 
     monkeypatch.setattr(BodyRegressor, "__call__", full)
     with pytest.raises(ModelError, match=r"out of memory on .*sample\.mp4"):

@@ -18,7 +18,8 @@ from asdcli.editing.framing import frame_faces
 from asdcli.editing.plan import Pane
 from asdcli.editing.reframing import reframe
 from asdcli.errors import InputError, UsageError
-from asdcli.media.sound import Soundtrack, find_sound
+from asdcli.media.sound import Soundtrack
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 from asdcli.people.changing import change_people
 from asdcli.turns.timeline import Tier

@@ -8,7 +8,7 @@ from staging import STEADY, flash_and_beep, frames_of, make_video
 from asdcli.errors import InputError
 from asdcli.files import whole_file
 from asdcli.media.encoder import VideoWriter
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 
 # Bursts and stalls, with the longest stall before the last frame.
@@ -88,7 +88,7 @@ def test_the_caller_may_reuse_its_planes(tmp_path):
 
 
 def test_a_failure_leaves_no_file_and_no_thread(tmp_path):
-    info, threads = probe(make_video(tmp_path / "a.mp4")), threading.active_count()
+    info, threads = probe(make_video(tmp_path / "a.mp4", flash=1)), threading.active_count()
     with (
         pytest.raises(KeyboardInterrupt),
         whole_file(tmp_path / "out.mp4") as scratch,
@@ -103,4 +103,4 @@ def test_a_failure_leaves_no_file_and_no_thread(tmp_path):
 
 def test_no_frames_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no frame to write"):
-        copy(make_video(tmp_path / "a.mp4"), tmp_path / "out.mp4", start=9)
+        copy(make_video(tmp_path / "a.mp4", flash=1), tmp_path / "out.mp4", start=9)

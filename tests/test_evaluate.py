@@ -8,7 +8,6 @@ from made_rows import CORNER, LEFT, RIGHT, nudged, person, save, save_run
 
 from asdcli.errors import InputError, UsageError
 from asdcli.evaluation import compare, evaluate
-from asdcli.evaluation.plot import plot_curves
 from asdcli.files import fingerprint
 
 TIMES = np.arange(10) / 25
@@ -182,7 +181,7 @@ def test_a_corrected_run_is_labels_and_a_video_names_its_run(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_name_that_is_not_utf8_can_be_plotted(gt, tmp_path):
     pred = save(tmp_path / os.fsdecode(b"caf\xe9.csv"), SPEAKER, LISTENER)
-    plot_curves([evaluate(gt, pred)], tmp_path / "curves.svg")
+    evaluate(gt, pred, plot=tmp_path / "curves.svg")
     assert "caf\ufffd.csv: official AP 1" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
 
 
@@ -223,6 +222,8 @@ def test_wasd_categories(tmp_path, pred):
     expected = {"OC": 1, "SI": 0.5, "HVN": 0.5, "SS": 1, "Easy": 5 / 6, "Hard": 2 / 3}
     assert found == pytest.approx(expected)
     assert result.figures["rows"] == 6
+    division.write_text("# OC\n-a_b\n# SI\nboth\n# HVN\nboth\n# SS\nc\n")  # as its users have it
+    assert evaluate(gt, pred(*rows), categories=division).breakdowns == result.breakdowns
     with pytest.raises(InputError, match=r"gt\.csv, line 1: expected one of # Interview"):
         evaluate(gt, pred(*rows), categories=gt)
 

@@ -5,8 +5,9 @@ import json
 import shutil
 import subprocess
 import sys
-from urllib.parse import unquote
+import wave
 
+import av
 import pytest
 from conftest import SAMPLE
 from made_runs import make_run, track
@@ -62,8 +63,26 @@ def test_eaf(run):
         for name, own in STATES.items()
     }
     (media,) = document.get_linked_files()
-    assert (media["MEDIA_URL"], media["MIME_TYPE"]) == (SAMPLE.as_uri(), "video/mp4")
-    assert (run.folder / unquote(media["RELATIVE_MEDIA_URL"])).samefile(SAMPLE)
+    assert (media["MEDIA_URL"], media["MIME_TYPE"]) == (f"file://{SAMPLE}", "video/mp4")
+    assert (run.folder / media["RELATIVE_MEDIA_URL"]).samefile(SAMPLE)
+
+
+def test_elan_gets_plain_paths_and_its_name_for_wav(tmp_path):
+    from pympi import Eaf
+
+    with wave.open(str(sound := tmp_path / "my sound.wav"), "w") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+    options = {"audio": str(sound), "audio_stream": None, "no_audio": False}
+    run = make_run(tmp_path, SAMPLE, [track(0, (0, 2))], options=options)
+    media = Eaf(export(run, format="eaf")).get_linked_files()[1]
+    assert media["MEDIA_URL"].endswith("/my sound.wav")
+    assert (run.folder / media["RELATIVE_MEDIA_URL"]).samefile(sound)
+    assert media["MIME_TYPE"] == "audio/x-wav"
+
+
+def test_the_turn_flags_are_keywords(run):
+    assert export(run, format="rttm").read_text(encoding="utf-8").count("Ada") == 2
+    assert export(run, format="rttm", min_turn=2).read_text(encoding="utf-8").count("Ada") == 1
 
 
 def test_textgrid(run):
@@ -119,6 +138,21 @@ def test_otio(run):
     assert (starts[1] + lengths[1], sum(lengths)) == (225, 300)
     assert {c["media_reference"]["target_url"] for c in tracks["Video"]} == {SAMPLE.as_uri()}
     assert [frames_in(clip["source_range"]) for clip in tracks["Audio"]] == [(0, 300)]
+
+
+def test_otio_counts_from_the_medias_timecode(tmp_path):
+    with av.open(SAMPLE) as source, av.open(video := tmp_path / "camera.mov", "w") as file:
+        picture = file.add_stream_from_template(source.streams.video[0])
+        file.metadata["timecode"] = "01:00:00:05"
+        picture.codec_context.framerate = 25
+        for packet in source.demux(video=0):
+            if packet.size:
+                packet.stream = picture
+                file.mux(packet)
+    run = make_run(tmp_path, video, [track(0, (0, 2))])
+    clip = otio_tracks(export(run, format="otio"))["Video"][0]
+    ranges = clip["source_range"], clip["media_reference"]["available_range"]
+    assert [frames_in(one)[0] for one in ranges] == [90_005, 90_005]
 
 
 @pytest.mark.skipif(not shutil.which("otioconvert"), reason="needs OpenTimelineIO's tools on PATH")

@@ -6,11 +6,15 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import import_module
+from inspect import signature
 
 import pytest
 from conftest import ROOT, SAMPLE, SAMPLE_LABELS
 
+import asdcli
 from asdcli.cli.app import COMMANDS
+from asdcli.editing.options import ClipOptions
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", ROOT / "weights" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -76,3 +80,12 @@ def test_a_wheel_works_outside_the_checkout(video, tmp_path):
     found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert found.startswith(str(tmp_path))
     assert (tmp_path / "asd-out" / "video" / "report.html").exists()
+
+
+@pytest.mark.parametrize("name", ["export", "reframe", "clips", "render", "explain"])
+def test_each_flag_is_a_keyword(name):
+    flags = signature(import_module(f"asdcli.cli.{name}").command).parameters.keys()
+    keywords = signature(getattr(asdcli, name)).parameters.keys()
+    assert flags <= keywords | (
+        signature(ClipOptions).parameters.keys() if name == "clips" else set()
+    )

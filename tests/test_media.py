@@ -13,7 +13,8 @@ from forms import FORMS, Form, agreement, pictures_of, resave, save, sound_of
 from staging import make_video
 
 from asdcli import InputError
-from asdcli.media.sound import Soundtrack, find_sound
+from asdcli.media.sound import Soundtrack
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 
 WIDTH, SECONDS = 480, 6
@@ -100,7 +101,8 @@ def test_sound_that_starts_late_has_gaps_or_ends_early_stays_in_place(saved):
 
 def test_choosing_the_sound(saved, detector, clean, tmp_path):
     video = saved("two-streams", Form(".mkv", decoy=True))
-    assert not heard(video, index=0).any()
+    with pytest.raises(InputError, match="only silence"):
+        heard(video, track=0)
     assert agreement(clean, detector.detect(video, out=tmp_path, audio_stream=1)) >= 0.93
     with pytest.raises(InputError, match="no audio stream 2"):
         detector.detect(video, out=tmp_path, audio_stream=2)

@@ -9,6 +9,7 @@ from staging import STEADY, flash_and_beep, frames_of, make_run, make_video, set
 
 from asdcli import InputError, UsageError, render
 from asdcli.captions.store import Caption, write_captions
+from asdcli.media.colour import BT709
 from asdcli.media.frame import Frame
 from asdcli.overlay import lettering
 from asdcli.overlay.canvas import Canvas, Rect
@@ -174,7 +175,7 @@ def test_a_panel_does_not_hop_back_when_a_neighbour_leaves():
 
 def test_silent_people_do_not_fill_the_strip():
     people = [Person(f"P{n}", f"P{n}", [track(str(n), LEFT, 0.9 * (n > 8))]) for n in range(10)]
-    assert Strip(people, (0, 2), (1280, 720)).turn_to(0) > 600
+    assert Strip(people, (0, 2), (1280, 720)).turn_to(0, BT709) > 600
 
 
 def test_the_strip_turns_pages_and_a_crowd_does_not_fill_the_picture():
@@ -182,12 +183,12 @@ def test_the_strip_turns_pages_and_a_crowd_does_not_fill_the_picture():
     people = [Person(f"P{n}", f"P{n}", [track(str(n), LEFT, 0.9, minute)]) for n in range(40)]
     people.append(Person("late", "late", [track("late", LEFT, 1.0 * (minute > 30), minute + 60)]))
     strip, canvas = Strip(people, (0, 180), (640, 360)), Canvas(blank(640, 360), (640, 360))
-    assert 0.7 * 360 <= strip.turn_to(10) < 300
-    top = strip.turn_to(61)
+    assert 0.7 * 360 <= strip.turn_to(10, BT709) < 300
+    top = strip.turn_to(61, BT709)
     strip.draw(canvas, 61)
     lane = canvas.planes[0][top + 4]
     assert top > 320 and lane[100:300].max() < 60 and lane[380:620].min() > 140
-    assert strip.turn_to(130) == 360
+    assert strip.turn_to(130, BT709) == 360
 
 
 @pytest.mark.parametrize("name", ["José", "Ждан", "Ελένη", "مريم", "שרה", "田中 Tanaka"])
@@ -293,7 +294,7 @@ def test_heatmaps_change_faces_and_bodies_and_detect_nothing(sample_run):
 
 
 def test_a_model_without_heatmaps_names_those_with(shared, asd, tmp_path):
-    video = make_video(tmp_path / "a.mp4", STEADY[:5])
+    video = make_video(tmp_path / "a.mp4", STEADY[:5], flash=0.04)
     asd("detect", video, "--model", "lr-asd")
     message = asd("render", "--heatmaps", status=1).stderr
     assert "lr-asd, which has no heatmaps" in message and "--model bias or --model flow" in message

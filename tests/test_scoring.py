@@ -19,7 +19,7 @@ from asdcli.features.flow import face_flow
 from asdcli.formats.ava import read_rows
 from asdcli.formats.tracks import to_tracks
 from asdcli.media.frame import Frame
-from asdcli.media.sound import find_sound
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
 from asdcli.models import checkpoints, specs
 from asdcli.models.network import Network

@@ -8,6 +8,7 @@ from conftest import SAMPLE
 from forms import pictures_of
 
 from asdcli import InputError, geometry
+from asdcli.media.colour import BT601
 from asdcli.media.frame import Frame
 from asdcli.records import VideoInfo
 from asdcli.tracking.blocks import blocks
@@ -46,7 +47,7 @@ def follow(finder, draw, seconds, fps=25, min_face=None):
             u, v = planes[720:].reshape(2, 360, 640)
             yield Frame(number / fps, planes[:720], u, v, 1280, 720)
 
-    tracker = Tracker(VideoInfo(SAMPLE, 1280, 720, fps, seconds, 0, 0), finder, min_face)
+    tracker = Tracker(VideoInfo(SAMPLE, 1280, 720, fps, seconds, 0, 0, BT601), finder, min_face)
     found, shots = {}, []
     for block, tracks in tracker.scenes(blocks(frames(), 25)):
         shots += [round(block.times[0] * fps)] * block.opens_shot

@@ -119,7 +119,7 @@ def test_a_finished_run_is_known_by_its_labels_and_needs_its_checkpoint(data, tm
     with pytest.raises(UsageError, match="their labels"):
         train(data, tmp_path, gt=relabelled(data, tmp_path, 1), **BRIEF)
     state = torch.load(tmp_path / "state.pt")
-    state["identity"], count = re.subn(r"-\w{8}\.records", ".records", state["identity"])
+    state["identity"], count = re.subn(r'-\w{8}"', '.records"', state["identity"])
     assert count == 2
     torch.save(state, tmp_path / "state.pt")  # as earlier releases wrote it
     train(data, tmp_path, Watchers(note=notes.append), **BRIEF)
@@ -158,7 +158,7 @@ def test_an_unusable_video_never_leaves_nothing_to_validate_on(data, tmp_path):
     for seed in range(6):
         notes, options = [], {"gt": tmp_path / "labels.csv", "cache": data / "cache", "seed": seed}
         assert all(prepared(*videos, note=notes.append, **options))
-        assert notes == [f"Left out: {videos[2]} has no sound."]
+        assert notes == [f"Left out: {videos[2]} has no audio stream."]
 
 
 def test_labels_on_another_clock_are_pointed_out(data, tmp_path):
@@ -308,3 +308,14 @@ def test_other_peoples_files_are_not_overwritten(data, tmp_path, name):
 def test_the_captioner_refuses_flags_that_it_would_ignore(asd):
     done = asd("train", "captions.json", "--model", "captioner", "--weights", "mine", status=2)
     assert "--weights is not for" in done.stderr
+
+
+def test_another_release_prepares_videos_again(data, tmp_path, monkeypatch):
+    def files():
+        pieces, _ = prepared(data, gt=data / "labels.csv", out=tmp_path)
+        return {piece.file for piece in pieces}
+
+    before = files()
+    assert files() == before
+    monkeypatch.setattr("asdcli.training.cache.VERSION", "99")
+    assert not files() & before

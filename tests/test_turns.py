@@ -11,7 +11,8 @@ from made_runs import make_run, track
 from asdcli import spans
 from asdcli.errors import InputError, UsageError
 from asdcli.evaluation import evaluate
-from asdcli.media.sound import Soundtrack, find_sound
+from asdcli.media.sound import Soundtrack
+from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
 from asdcli.people import Person
 from asdcli.turns import TurnOptions, find_turns

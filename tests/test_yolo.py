@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from importlib.util import find_spec
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -160,3 +161,24 @@ assert not utils.ONLINE and not utils.AUTOINSTALL and "OMP_NUM_THREADS" not in o
     environment |= {"YOLO_CONFIG_DIR": str(tmp_path), "YOLO_AUTOINSTALL": "true"}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+@pytest.mark.skipif(not find_spec("ultralytics"), reason="needs the 'yolo' extra")
+def test_an_apostrophe_in_the_weights_path_is_kept(tmp_path, monkeypatch):
+    from asdcli.tracking import yolo
+
+    class Opened(Exception):
+        pass
+
+    def stop(path, *_, **__):
+        raise Opened(path)
+
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    yolo.import_ultralytics()
+    (weights := tmp_path / "o'brien" / "yolo11n.pt").parent.mkdir()
+    weights.touch()
+    monkeypatch.setattr(yolo, "YOLO", Mock(fetch=lambda: weights))
+    monkeypatch.setattr("ultralytics.utils.downloads.safe_download", stop)
+    monkeypatch.setattr("ultralytics.nn.tasks.torch_load", stop)
+    with pytest.raises(Opened, match="o'brien"):
+        Yolo(CPU)

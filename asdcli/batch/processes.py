@@ -63,10 +63,10 @@ def run_locally(jobs: list[Job], count: int) -> Generator[Outcome | AsdError]:
 def _spread(options: DetectorOptions, count: int) -> list[DetectorOptions]:
     """Each process's options, taking the GPUs in turn."""
     if count > 1 and options.device in ("auto", "cuda"):
-        import torch
+        from asdcli.devices import usable_gpus
 
-        if gpus := torch.cuda.device_count():
-            return [replace(options, device=f"cuda:{n % gpus}") for n in range(count)]
+        if gpus := usable_gpus():
+            return [replace(options, device=f"cuda:{gpus[n % len(gpus)]}") for n in range(count)]
     return [options] * count
 
 

@@ -21,7 +21,8 @@ class Outcome:
     error: str | None = None
     missing: list[Span] = field(default_factory=list)  # what could not be decoded
     looks_dubbed: bool = False
-    set_aside: str | None = None  # where an earlier run with the user's changes went
+    set_aside: str | None = None  # where an earlier run went, if this one does not supersede it
+    sound_tracks: list[int] | None = None  # the audio streams heard, where there was a choice
 
     @classmethod
     def of(cls, job: Job, run: Run, status: Literal["done", "skipped"]) -> "Outcome":
@@ -32,6 +33,7 @@ class Outcome:
             missing=run.manifest.missing,
             looks_dubbed=run.manifest.looks_dubbed,
             set_aside=str(run.set_aside) if run.set_aside else None,
+            sound_tracks=run.manifest.sound_tracks if job.has_choice_of_sound() else None,
         )
 
     @classmethod

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from asdcli.captions.wording import ACTIONS
 from asdcli.errors import InputError
-from asdcli.files import whole_file
+from asdcli.files import check_replaceable, whole_file
 
 Examples = dict[Path, list[str]]
 """Each image's captions."""
@@ -29,9 +29,11 @@ def read_image(path: Path) -> np.ndarray:
 
 def read_coco(path: Path, images: Path | None = None) -> Examples:
     """File names are relative to `images`, which defaults to the file's own folder."""
-    folder, examples = images or path.parent, defaultdict(list)
+    examples = defaultdict(list)
     try:
         stored = json.loads(path.read_bytes())
+        names = [image["file_name"] for image in stored["images"]]
+        folder = _image_folder(path, images or path.parent, names)
         files = {image["id"]: folder / image["file_name"] for image in stored["images"]}
         for annotation in stored["annotations"]:
             if annotation["image_id"] not in files:
@@ -54,7 +56,24 @@ def read_coco(path: Path, images: Path | None = None) -> Examples:
     return dict(examples)
 
 
-def build_coco(table: Path, output: Path) -> Path:
+def _image_folder(path: Path, given: Path, names: list[str]) -> Path:
+    """ASD-Text, like COCO, keeps each split's pictures apart, in a folder that no JSON names."""
+    named = re.search(r"(?<![a-z])(train|val)", path.stem.lower())
+    splits = [f"{named[1]}2017"] if named else ["train2017", "val2017"]
+    parents = given, given.resolve().parent
+    folders = dict.fromkeys((parent / split).resolve() for parent in parents for split in splits)
+    found = [f for f in folders if all((f / name).is_file() for name in names)]
+    is_split = given.resolve().name in ("train2017", "val2017")
+    if not found or (all((given / n).is_file() for n in names) and not (named and is_split)):
+        return given
+    if len(found) > 1 and not named:
+        raise InputError(
+            f"Both {found[0]} and {found[1]} have the images of {path}. Choose one with --images."
+        )
+    return found[0]
+
+
+def build_coco(table: Path, output: Path, force: bool = False) -> Path:
     """From a CSV with the columns `image` and `actions`, three captions for each action.
 
     Actions are Table I's numbers or labels, joined by semicolons. Images are relative to the CSV.
@@ -72,6 +91,7 @@ def build_coco(table: Path, output: Path) -> Path:
     with whole_file(output, [table, *actions]) as scratch:
         stored = {"info": {}, "images": images, "annotations": annotations}
         scratch.write_text(json.dumps(stored, indent=1) + "\n", encoding="utf-8")
+        check_replaceable(output, lambda: output.read_bytes() == scratch.read_bytes(), force)
     return output
 
 

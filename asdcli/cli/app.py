@@ -1,6 +1,7 @@
 """The `asd` command. Commands import what they need when they run, so that help is instant."""
 
 import gc
+import glob
 import os
 import sys
 from importlib import import_module
@@ -9,8 +10,9 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import note
+from asdcli.cli.console import note, show_log
 from asdcli.errors import AsdError, UsageError
+from asdcli.release import VERSION
 
 COMMANDS = (
     *("detect", "evaluate", "render", "explain", "export"),
@@ -29,9 +31,7 @@ for _name in COMMANDS:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"asd {version('asdcli')}")
+        typer.echo(f"asd {VERSION}")
         raise typer.Exit
 
 
@@ -51,9 +51,18 @@ def _as_path(argument: str) -> str:
     return f".{os.sep}{argument}" if is_file else argument
 
 
+def _expanded(argument: str) -> list[str]:
+    """Windows' shells leave wildcards to the program. There, brackets are plain characters."""
+    if sys.platform != "win32" or not {"*", "?"} & set(argument):
+        return [argument]
+    return sorted(glob.glob(argument.replace("[", "[[]"))) or [argument]  # noqa: PTH207
+
+
 def main() -> None:
     # Taken out here so that --debug works after a command's name as well as before it.
-    arguments = [_as_path(argument) for argument in sys.argv[1:] if argument != "--debug"]
+    given = (argument for argument in sys.argv[1:] if argument != "--debug")
+    arguments = [_as_path(one) for argument in given for one in _expanded(argument)]
+    show_log()
     # Importing torch makes a million long-lived objects; collecting less often saves 0.3 s.
     gc.set_threshold(200_000)
     try:

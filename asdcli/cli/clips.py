@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, note, progress_bar, say, take_run
+from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
 from asdcli.editing.options import CLIPS, MIN_SYNC, Crop
 from asdcli.turn_options import TURNS, TurnOptions
@@ -18,7 +18,7 @@ def command(
         typer.Option(
             "--output",
             "-o",
-            help="A folder, whose earlier clips are replaced. Default: clips/ in the run folder.",
+            help="A folder for this run's clips. Default: clips/ in the run folder.",
         ),
     ] = None,
     crop: Annotated[Crop, typer.Option(help="What to show.")] = CLIPS.crop,
@@ -43,6 +43,7 @@ def command(
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
     min_pause: MinPause = TURNS.min_pause,
+    force: Force = False,
 ) -> None:
     """Cut single-speaker clips for a data set."""
     from asdcli.editing.clipping import clips
@@ -61,6 +62,7 @@ def command(
             min_confidence=min_confidence,
             min_sync=min_sync,
             turns=turns,
+            force=force,
             progress=progress,
         )
     refused = "".join(f"; {count} below {flag}" for flag, count in done.refused.items())

@@ -1,5 +1,6 @@
 """What the commands share when they print: results to stdout, everything else to stderr."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,18 @@ RunArgument = Annotated[
         show_default=False,
     ),
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace an output that asd did not write for this run.")
+]
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"Warning: {record.getMessage()}")
+
+
+def show_log() -> None:
+    logging.getLogger("asdcli").addHandler(_Notes())
 
 
 def say(line: str) -> None:

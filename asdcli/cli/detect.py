@@ -9,7 +9,8 @@ from typer import Argument, Exit, Option
 
 from asdcli.cli.console import note, progress_bar, say
 from asdcli.errors import UsageError
-from asdcli.options import MODEL, OUT, BodyMethod, DetectorOptions, FaceMethod, split_options
+from asdcli.models.catalog import MODEL
+from asdcli.options import OUT, BodyMethod, DetectorOptions, FaceMethod, split_options
 
 if TYPE_CHECKING:
     from asdcli.batch import Outcome
@@ -46,7 +47,10 @@ def command(
     audio: Annotated[
         Path | None, Option(help="A sound file that starts with the first frame.")
     ] = None,
-    audio_stream: Annotated[int | None, Option(help="Which audio stream, counted from 0.")] = None,
+    audio_stream: Annotated[
+        int | None,
+        Option(help="One audio stream, counted from 0. Default: all that carry the talk."),
+    ] = None,
     no_audio: Annotated[
         bool, Option("--no-audio", help="Score lip and body motion alone.")
     ] = False,
@@ -142,4 +146,9 @@ def _warn(outcome: "Outcome", ignore_sync: bool) -> None:
             "with it. Pass --ignore-sync to find who is talking all the same."
         )
     if outcome.set_aside:
-        note(f"The earlier run held changes or an input, so it was moved to {outcome.set_aside}")
+        note(f"The earlier run held more than this one replaces. It is in {outcome.set_aside}")
+    if tracks := outcome.sound_tracks:
+        note(
+            f"{outcome.video} has several sound tracks: used audio stream{'s' * (len(tracks) > 1)} "
+            f"{' and '.join(map(str, tracks))}. --audio-stream chooses one."
+        )

@@ -10,7 +10,8 @@ import typer
 from asdcli.cli.console import note, progress_bar
 from asdcli.errors import UsageError
 from asdcli.evaluation.options import COLLAR, IOU, Protocol
-from asdcli.options import MODEL, OUT
+from asdcli.models.catalog import MODEL
+from asdcli.options import OUT
 
 
 def command(
@@ -66,15 +67,14 @@ def command(
         Path | None, typer.Option(help="Draw PR and ROC curves to this PNG, SVG or PDF.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let --plot replace another file.")
+    ] = False,
 ) -> None:
     """Measure predictions against labels."""
     from asdcli.cli.scoreboard import show
     from asdcli.evaluation import compare
 
-    if plot:
-        from asdcli.evaluation.plot import check_plot_path, plot_curves
-
-        check_plot_path(plot)  # now, as --videos may take hours
     with progress_bar("Evaluating", "rows") as progress:
         results = compare(
             gt,
@@ -93,6 +93,8 @@ def command(
             threshold=threshold,
             collar=collar,
             intervals=intervals,
+            plot=plot,
+            force=force,
         )
     for result in results:
         for line in result.notes:
@@ -100,7 +102,6 @@ def command(
     if not all(result.is_comparable(results[0]) for result in results):
         note("Warning: these results differ in protocol or in labels, and are not comparable.")
     if plot:
-        plot_curves(results, plot)
         note(f"Wrote {plot}")
     if as_json:
         found = [result.to_dict() for result in results]

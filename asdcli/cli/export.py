@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, note, say, take_run
+from asdcli.cli.console import Force, RunArgument, note, say, take_run
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
 from asdcli.editing.options import ASPECT, MIN_HOLD
 from asdcli.exports.options import FILES, FORMAT
@@ -28,13 +28,20 @@ def command(
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
     min_pause: MinPause = TURNS.min_pause,
+    force: Force = False,
 ) -> None:
     """Write who spoke when in another tool's format."""
     from asdcli.exports.writing import export
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
     path = export(
-        take_run(run), format=format, output=output, aspect=aspect, min_hold=min_hold, turns=turns
+        take_run(run),
+        format=format,
+        output=output,
+        aspect=aspect,
+        min_hold=min_hold,
+        turns=turns,
+        force=force,
     )
     suggested = [name for name, file in FILES.items() if _suffix(file) == _suffix(path)]
     if suggested and format.lower() not in suggested:

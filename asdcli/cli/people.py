@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, note, progress_bar, say, take_run
+from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
 from asdcli.cli.summary import print_timeline
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
 from asdcli.errors import InputError, UsageError
@@ -35,6 +35,7 @@ def command(
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
     min_pause: MinPause = TURNS.min_pause,
+    force: Force = False,
 ) -> None:
     """See, name, merge and split the people in a run."""
     from asdcli.people.changing import change_people
@@ -56,7 +57,7 @@ def command(
     people = [tier.person for tier in timeline.tiers if tier.person]
     try:
         with progress_bar("Finding faces", "tracks") as progress:
-            say(str(write_sheet(taken, people, output, progress)))
+            say(str(write_sheet(taken, people, output, progress, force)))
     except InputError as error:
         if not changed:
             raise

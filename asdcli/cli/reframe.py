@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, note, progress_bar, say, take_run
+from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
 from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
 from asdcli.editing.options import ASPECT, MIN_HOLD
 from asdcli.turn_options import TURNS, TurnOptions
@@ -31,6 +31,7 @@ def command(
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
     min_pause: MinPause = TURNS.min_pause,
+    force: Force = False,
 ) -> None:
     """Crop a video so that it follows the speaker."""
     from asdcli.editing.reframing import reframe
@@ -46,6 +47,7 @@ def command(
             min_hold=min_hold,
             plan_only=plan_only,
             turns=turns,
+            force=force,
             progress=progress,
         )
     if done.plan.edited:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import RunArgument, progress_bar, say, take_run
+from asdcli.cli.console import Force, RunArgument, progress_bar, say, take_run
 
 
 def command(
@@ -26,6 +26,7 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Default: overlay.mp4 in the run folder.")
     ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    force: Force = False,
 ) -> None:
     """Draw a run over its video."""
     from asdcli.overlay import render
@@ -40,6 +41,7 @@ def command(
             flow=flow,
             output=output,
             device=device,
+            force=force,
             progress=progress,
         )
     say(str(path))

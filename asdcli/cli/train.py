@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from asdcli.cli.console import note, progress_bar, say
 from asdcli.errors import UsageError
-from asdcli.options import MODEL, FaceMethod
+from asdcli.models.catalog import MODEL
+from asdcli.options import FaceMethod
 from asdcli.training.options import Embedding, RecipeName, Size, TrainOptions
 
 _DEFAULT = TrainOptions()
@@ -21,7 +22,9 @@ def command(
     model: Annotated[
         str | None, Option(help=f"See asd models; or captioner. Default: {MODEL}.")
     ] = None,
-    weights: Annotated[Path | None, Option(help="A checkpoint to fine-tune.")] = None,
+    weights: Annotated[
+        Path | None, Option(help="A checkpoint to fine-tune, or a model's name.")
+    ] = None,
     gt: Annotated[
         Path | None, Option(help="AVA or WASD labels. Without them, a teacher labels.")
     ] = None,

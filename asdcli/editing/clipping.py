@@ -16,7 +16,7 @@ from asdcli.editing.choosing import Take, choose_takes
 from asdcli.editing.cropping import crop
 from asdcli.editing.options import ClipOptions
 from asdcli.errors import InputError, UsageError
-from asdcli.files import cannot_write, sha256
+from asdcli.files import cannot_write, check_output, sha256
 from asdcli.formats.spreadsheets import as_text, write_csv
 from asdcli.geometry import around, centres, sizes, squares
 from asdcli.media.encoder import VideoWriter
@@ -48,11 +48,17 @@ def clips(
     run: Run | str | os.PathLike[str] | None = None,
     *,
     output: str | os.PathLike[str] | None = None,
-    turns: TurnOptions = TURNS,
+    threshold: float | None = TURNS.threshold,
+    hysteresis: float = TURNS.hysteresis,
+    min_turn: float = TURNS.min_turn,
+    min_pause: float = TURNS.min_pause,
+    turns: TurnOptions | None = None,
+    force: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> Clipped:
-    """Fill a folder, replacing its earlier clips. `options` are those of `ClipOptions`."""
+    """Fill a folder, replacing this run's earlier clips. `options` are those of `ClipOptions`."""
+    turns = TurnOptions(threshold, hysteresis, min_turn, min_pause).unless(turns)
     settings, run = ClipOptions(**options), find_run(run)
     folder = run.folder / "clips" if output is None else Path(output)
     takes, refused = choose_takes(load_timeline(run, turns), settings)
@@ -60,7 +66,7 @@ def clips(
         raise InputError(f"{run.folder} lacks some body boxes. Use --crop face, or detect again.")
     info, sound = run.video(), run.sound()
     try:
-        earlier = _earlier_files(folder, run)  # now too, so as to refuse before the work
+        earlier = _earlier_files(folder, run, force)  # now too, so as to refuse before the work
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
             scratch, rows = Path(name), []
@@ -71,11 +77,10 @@ def clips(
                 if progress:
                     progress(number, len(takes))
             write_csv(scratch / MANIFEST, COLUMNS, rows)
-            written = _swap_in(scratch, folder, run)
+            written = _swap_in(scratch, folder, run, force)
     except OSError as error:
         raise cannot_write(folder, error) from error
-    for path in written:
-        run.record(path)
+    run.record(*written)
     replaced = sum(path.suffix == ".mp4" for path in earlier)
     return Clipped(folder / MANIFEST, [folder / row[0] for row in rows], refused, replaced)
 
@@ -110,28 +115,37 @@ def _boxes(take: Take, options: ClipOptions) -> np.ndarray:
     return around(steady, np.quantile(sizes(boxes), 0.5 if face else 0.9).clip(2))
 
 
-def _swap_in(scratch: Path, folder: Path, run: Run) -> list[Path]:
+def _swap_in(scratch: Path, folder: Path, run: Run, force: bool) -> list[Path]:
     lines = [f"{sha256(path)}  {path.name}\n" for path in sorted(scratch.iterdir())]
     (scratch / CHECKSUMS).write_text("".join(lines), encoding="utf-8", newline="\n")
-    for path in _earlier_files(folder, run):
+    for path in scratch.iterdir():
+        check_output(folder / path.name, run.inputs())
+    for path in _earlier_files(folder, run, force):
         path.unlink()
-    return [path.rename(folder / path.name) for path in sorted(scratch.iterdir())]
+    return [path.replace(folder / path.name) for path in sorted(scratch.iterdir())]
 
 
-def _earlier_files(folder: Path, run: Run) -> list[Path]:
-    """What an earlier call left in the folder, which may hold nothing else but hidden files."""
+def _earlier_files(folder: Path, run: Run, force: bool) -> list[Path]:
+    """What an earlier call left in the folder. With `force`, other files may stay beside them."""
     if folder.is_file():
         raise UsageError(f"{folder} is a file. Give --output a folder for the clips.")
     sums, inputs = [], {path.resolve() for path in run.inputs()}
     with suppress(FileNotFoundError):
         sums = (folder / CHECKSUMS).read_text(encoding="utf-8", errors="replace").splitlines()
-    files = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
-    for path in files:
+    earlier = []
+    for path in sorted(path for path in folder.glob("*") if not path.name.startswith(".")):
         ours = path.is_file() and f"{sha256(path)}  {path.name}" in sums
         listing = path.name == CHECKSUMS and any(line.endswith(f"  {MANIFEST}") for line in sums)
-        if not (ours or listing) or path.resolve() in inputs:
+        if (ours or listing) and path.resolve() not in inputs:
+            earlier.append(path)
+        elif not force:
             raise InputError(
                 f"{path} is an input, or not as asd clips wrote it. "
-                "Move it, or give --output a new folder."
+                "Move it, give --output a new folder, or pass --force."
             )
-    return files
+    if any(p.suffix == ".mp4" for p in earlier) and not (force or run.wrote(folder / CHECKSUMS)):
+        raise InputError(
+            f"{folder} holds the clips of another run. "
+            "Give --output a new folder, or pass --force to replace them."
+        )
+    return earlier

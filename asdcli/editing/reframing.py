@@ -38,13 +38,19 @@ def reframe(
     height: int | None = None,
     min_hold: float = MIN_HOLD,
     plan_only: bool = False,
-    turns: TurnOptions = TURNS,
+    threshold: float | None = TURNS.threshold,
+    hysteresis: float = TURNS.hysteresis,
+    min_turn: float = TURNS.min_turn,
+    min_pause: float = TURNS.min_pause,
+    turns: TurnOptions | None = None,
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Reframed:
     """Write a plan in the run folder and render it. A plan that the user edited is used as it is.
 
     Without `height`, the picture is the largest of that shape that the source holds.
     """
+    turns = TurnOptions(threshold, hysteresis, min_turn, min_pause).unless(turns)
     across, down = parse_aspect(aspect)
     check_side("--height", height)
     if output is not None and Path(output).suffix.lower() not in (".mp4", ".m4v", ".mov"):
@@ -60,7 +66,7 @@ def reframe(
     if height:
         size = np.array([round(height * across / down / 2) * 2, height])
     path = plan.path.with_suffix(".mp4") if output is None else Path(output)
-    with run_output(run, path) as scratch:
+    with run_output(run, path, force) as scratch:
         _render(run, plan.views, size, scratch, progress)
     return Reframed(plan, path)
 

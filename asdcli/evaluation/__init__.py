@@ -40,6 +40,8 @@ def compare(
     progress: "Progress | None" = None,
     body_boxes: _Path | None = None,
     categories: _Path | None = None,
+    plot: _Path | None = None,
+    force: bool = False,
     **options: Any,
 ) -> "list[Evaluation]":
     """Measure each of `preds`, and then a model on `videos`, against the same labels.
@@ -47,11 +49,17 @@ def compare(
     The keywords are the flags of `asd evaluate`; those not named here are the fields of `Options`.
     """
     from asdcli.evaluation.dispatch import measure
+    from asdcli.evaluation.predictions import name_of
 
     if not videos and (model or weights):
         raise UsageError("--model and --weights need --videos, the folder of the labelled videos.")
     sources: list[Source] = [Path(p) if isinstance(p, str | os.PathLike) else p for p in preds]
-    return measure(
+    subject = "\n".join(map(str, [gt, *map(name_of, sources), videos, model, weights, out]))
+    if plot:
+        from asdcli.evaluation.plot import check_plot_path, plot_curves
+
+        check_plot_path(Path(plot), subject, force)  # now, as --videos may take hours
+    results = measure(
         Path(gt),
         sources if sources or videos else [Path(out)],
         Options(body_boxes=_optional(body_boxes), categories=_optional(categories), **options),
@@ -60,6 +68,9 @@ def compare(
         Path(out),
         progress,
     )
+    if plot:
+        plot_curves(results, Path(plot), subject)
+    return results
 
 
 def _optional(path: _Path | None) -> Path | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.errors import InputError, some
 from asdcli.evaluation import breakdowns
 from asdcli.evaluation.cases import Cases, intervals
 from asdcli.evaluation.joining import join, on_labelled_boxes
@@ -21,7 +21,7 @@ from asdcli.evaluation.predictions import (
     no_common_video,
     on_runs_clock,
 )
-from asdcli.evaluation.result import Evaluation, defined, some
+from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.ava import read_rows
 from asdcli.formats.keys import codes
 from asdcli.records import SPEAKING_AUDIBLE, Rows

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.errors import InputError, some
 from asdcli.evaluation.frames import nearest
 from asdcli.evaluation.joining import partners
 from asdcli.evaluation.pairs import Pairs, take
 from asdcli.evaluation.predictions import Predictions
-from asdcli.evaluation.result import some
 from asdcli.formats.ava import concatenate, read_rows
 from asdcli.formats.keys import rows_by
 from asdcli.formats.series import read_series

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError, UsageError
+from asdcli.errors import InputError, UsageError, some
 from asdcli.evaluation.frames import Frames
 from asdcli.evaluation.metrics import Confusion
 from asdcli.evaluation.options import Options
 from asdcli.evaluation.pairs import take
 from asdcli.evaluation.predictions import Source, covered, load, name_of
-from asdcli.evaluation.result import Evaluation, defined, some
+from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.columbia import VIDEO_ID, label_files, read_columbia
 from asdcli.formats.keys import rows_by
 from asdcli.geometry import areas, intersection

@@ -9,12 +9,13 @@ from asdcli.evaluation.columbia import score_columbia
 from asdcli.evaluation.options import Options
 from asdcli.evaluation.predictions import Source
 from asdcli.evaluation.result import Evaluation
+from asdcli.files import is_run
 from asdcli.formats.ava import csv_files
 from asdcli.formats.columbia import label_files
 from asdcli.media.listing import VIDEO_SUFFIXES
 from asdcli.options import DetectorOptions
 from asdcli.records import Progress
-from asdcli.runs import MANIFEST, PREDICTIONS, find_run
+from asdcli.runs import PREDICTIONS, find_run
 
 
 def measure(
@@ -26,7 +27,7 @@ def measure(
     out: Path,
     progress: Progress | None,
 ) -> list[Evaluation]:
-    if (gt / MANIFEST).is_file():  # a run that the user corrected
+    if is_run(gt):  # a run that the user corrected
         gt = gt / PREDICTIONS
     sources = [_run_if_video(source, out) for source in sources]
     rttm = gt.suffix.lower() == ".rttm"

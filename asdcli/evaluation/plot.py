@@ -1,5 +1,7 @@
 """Precision-recall and ROC curves."""
 
+import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,20 +10,32 @@ from matplotlib.figure import Figure
 
 from asdcli.errors import UsageError
 from asdcli.evaluation.result import Evaluation
-from asdcli.files import whole_file
+from asdcli.files import check_replaceable, whole_file
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _POINTS = 2000
 
 
-def check_plot_path(path: Path) -> None:
+def check_plot_path(path: Path, subject: str, force: bool) -> None:
+    """`subject` says what is measured. Only an unchanged plot of the same is replaced."""
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"Cannot plot to {path}. End its name in {' or '.join(_SUFFIXES)}.")
 
+    def is_ours() -> bool:
+        data = path.read_bytes()
+        return data.endswith(_seal(data[: -len(_seal(b"", subject))], subject))
 
-def plot_curves(results: Sequence[Evaluation], path: Path) -> None:
+    check_replaceable(path, is_ours, force)
+
+
+def _seal(picture: bytes, subject: str) -> bytes:
+    """A plot belongs to no run that could record it, so it ends in a mark that viewers ignore."""
+    digest = hashlib.sha256(picture + os.fsencode(subject)).hexdigest()
+    return f"<!-- asdcli {digest} -->\n".encode()
+
+
+def plot_curves(results: Sequence[Evaluation], path: Path, subject: str) -> None:
     """Both curves of every result, in one picture."""
-    check_plot_path(path)
     figure = Figure(figsize=(10, 5.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     lines, names = [], []
@@ -49,6 +63,8 @@ def plot_curves(results: Sequence[Evaluation], path: Path) -> None:
     figure.legend(lines, names, loc="outside lower center", frameon=False)
     with whole_file(path, [file for result in results for file in result.inputs]) as scratch:
         figure.savefig(scratch, dpi=130)
+        picture = scratch.read_bytes()
+        scratch.write_bytes(picture + _seal(picture, subject))
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

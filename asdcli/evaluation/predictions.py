@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
-from asdcli.evaluation.result import some
+from asdcli.errors import InputError, some
+from asdcli.files import is_run
 from asdcli.formats.ava import concatenate, csv_files, read_rows
 from asdcli.formats.given import clock_offset
 from asdcli.formats.keys import rows_by
@@ -47,7 +47,7 @@ def runs_of(source: Source) -> list[Run]:
     if not isinstance(source, Path):
         return [source] if isinstance(source, Run) else list(source)
     folder = source.parent if source.name == PREDICTIONS else source
-    return [Run.open(folder)] if (folder / MANIFEST).is_file() else list_runs(source)
+    return [Run.open(folder)] if is_run(folder) else list_runs(source)
 
 
 def name_of(source: Source) -> str:

@@ -1,7 +1,6 @@
 """What an evaluation returns."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,10 +51,3 @@ class Evaluation:
 
 def defined(figures: dict[str, float]) -> Figures:
     return {name: None if math.isnan(value) else value for name, value in figures.items()}
-
-
-def some(names: Iterable[object], count: int = 3) -> str:
-    """The first few of a list, for a message."""
-    names = list(names)
-    listed = ", ".join(map(str, names[:count]))
-    return listed if len(names) <= count else f"{listed} and {len(names) - count:,} more"

@@ -3,11 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from asdcli.errors import InputError
-from asdcli.evaluation.result import some
+from asdcli.errors import InputError, some
 from asdcli.formats.keys import rows_by
 from asdcli.media.listing import list_videos
-from asdcli.options import MODEL, DetectorOptions, VideoOptions
+from asdcli.models.catalog import MODEL
+from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.records import Progress, Rows
 from asdcli.runs import Run
 
@@ -31,7 +31,8 @@ def score_videos(
     detector = Detector(model=options.model, weights=options.weights, device=options.device)
     weights = weights_sha256(detector.options)
     # Apart from the user's own runs of these videos, and from other models'.
-    out = out / f"labelled-{options.weights.stem if options.weights else options.model or MODEL}"
+    name = f"{options.weights.stem}-{weights[:8]}" if options.weights else options.model or MODEL
+    out = out / f"labelled-{name}"
     total = sum(len(labelled[video]) for video in files)
 
     def report(before: int, share: int, done: float, whole: float) -> None:

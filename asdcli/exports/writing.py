@@ -9,7 +9,7 @@ from asdcli.errors import UsageError
 from asdcli.exports.options import FILES, FORMAT
 from asdcli.exports.tables import TURN_COLUMNS, json_text, turn_rows
 from asdcli.formats.ava import write_submission
-from asdcli.formats.otio import Cut, otio_text
+from asdcli.formats.otio import Cut, Media, otio_text
 from asdcli.formats.rttm import rttm_lines
 from asdcli.formats.spreadsheets import write_csv
 from asdcli.formats.tiers import eaf_text, textgrid_lines
@@ -27,18 +27,24 @@ def export(
     output: str | os.PathLike[str] | None = None,
     aspect: str = ASPECT,
     min_hold: float = MIN_HOLD,
-    turns: TurnOptions = TURNS,
+    threshold: float | None = TURNS.threshold,
+    hysteresis: float = TURNS.hysteresis,
+    min_turn: float = TURNS.min_turn,
+    min_pause: float = TURNS.min_pause,
+    turns: TurnOptions | None = None,
+    force: bool = False,
 ) -> Path:
     """Write a run for another tool, by default in its folder.
 
     `aspect` and `min_hold` shape otio's cuts, as they do those of `reframe`.
     """
+    turns = TurnOptions(threshold, hysteresis, min_turn, min_pause).unless(turns)
     format = format.lower()
     if format not in FILES:
         raise UsageError(f"There is no format '{format}'. Use one of: {', '.join(FILES)}.")
     run = find_run(run)
     path = run.folder / FILES[format] if output is None else Path(output)
-    with run_output(run, path) as scratch:
+    with run_output(run, path, force) as scratch:
         if format in ("ava-official", "ava-talknet"):
             write_submission(scratch, run.rows(), header=format == "ava-talknet")
         elif format == "captions":
@@ -79,6 +85,7 @@ def _lines(timeline: Timeline, format: str, folder: Path) -> Iterable[str]:
 def _otio(timeline: Timeline, aspect: str, min_hold: float) -> str:
     from asdcli.editing.plan import describe
     from asdcli.editing.planning import find_plan
+    from asdcli.media.video import start_timecode
 
     run = timeline.run
     names = {tier.id: tier.name for tier in timeline.tiers}
@@ -89,6 +96,6 @@ def _otio(timeline: Timeline, aspect: str, min_hold: float) -> str:
         cuts.append(Cut(view.start, view.end, shown or "whole frame", details))
     info, sound = run.video(), run.sound()
     duration = max(info.duration, cuts[-1].end)
-    return otio_text(
-        run.manifest.video_id, cuts, info.fps, duration, info.path, sound.path if sound else None
-    )
+    video = Media(info.path, start_timecode(info.path))
+    audio = Media(sound.path, start_timecode(sound.path)) if sound else None
+    return otio_text(run.manifest.video_id, cuts, info.fps, duration, video, audio)

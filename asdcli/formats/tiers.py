@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 Tiers = Mapping[str, Sequence[tuple[float, float, str]]]
 """Each tier's start, end and label, in order and without overlap."""
+
+_KINDS = {".wav": "audio/x-wav"}  # ELAN draws a waveform only for this name
 
 
 def eaf_text(tiers: Tiers, media: Sequence[Path], folder: Path) -> str:
@@ -20,9 +21,12 @@ def eaf_text(tiers: Tiers, media: Sequence[Path], folder: Path) -> str:
     for path in media:
         relative = None
         with suppress(ValueError):  # on another drive
-            relative = "./" + quote(Path(os.path.relpath(path, folder)).as_posix())
-        kind = mimetypes.guess_type(path.name)[0] or "unknown"
-        document.add_linked_file(path.absolute().as_uri(), relative, kind)
+            relative = "./" + Path(os.path.relpath(path, folder)).as_posix()
+        kind = _KINDS.get(path.suffix.lower()) or mimetypes.guess_type(path.name)[0] or "unknown"
+        # ELAN takes these addresses as plain paths: it does not decode %20.
+        whole = path.absolute().as_posix()
+        address = f"file:{whole}" if whole.startswith("//") else f"file:///{whole.lstrip('/')}"
+        document.add_linked_file(address, relative, kind)
     for name, intervals in tiers.items():
         document.add_tier(name, part=name)
         for start, end, label in _milliseconds(intervals):

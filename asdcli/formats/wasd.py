@@ -18,9 +18,14 @@ def read_categories(path: Path) -> dict[str, set[str]]:
         if not (line := line.strip()):
             continue
         if line.startswith("#"):
-            current = _HEADINGS.get(line.lstrip("# \t").lower())
+            heading = line.lstrip("# \t")  # WASD's scripts have users rename them to the codes
+            current = (
+                heading.upper() if heading.upper() in categories else _HEADINGS.get(heading.lower())
+            )
         if current is None:
-            headings = ", ".join(f"# {heading.title()}" for heading in _HEADINGS)
+            headings = ", ".join(
+                f"# {name.title()} or # {code}" for name, code in _HEADINGS.items()
+            )
             raise InputError(
                 f"{path}, line {number}: expected one of {headings}. "
                 "Give WASD's dataset_division.txt."

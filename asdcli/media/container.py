@@ -43,10 +43,17 @@ def is_untimed(container: InputContainer) -> bool:
     return container.format.name == "avi"
 
 
+def has_picture(container: InputContainer) -> bool:
+    return bool(_pictures(container))
+
+
 def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     """The moving picture: the largest video stream that is not cover art."""
-    cover = av.stream.Disposition.attached_pic
-    streams = [s for s in container.streams.video if s.codec_context and not s.disposition & cover]
-    if not streams:
+    if not (streams := _pictures(container)):
         raise InputError(f"{path} has no video stream that can be decoded. Give a video file.")
     return max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
+
+
+def _pictures(container: InputContainer) -> list[VideoStream]:
+    cover = av.stream.Disposition.attached_pic
+    return [s for s in container.streams.video if s.codec_context and not s.disposition & cover]

@@ -1,6 +1,8 @@
 """From a file's packets to decoded pictures with increasing times."""
 
+import heapq
 import math
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +13,12 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from asdcli.media.container import RESTART, is_untimed, open_media, picture_stream
+from asdcli.media.survey import Survey, survey
 from asdcli.records import VideoInfo
 
 _SKIPPED = 4096  # bytes between packets: more than a container's own headers take
+_REORDERED = 16  # frames: the furthest that a codec may move one
+_SAME_TIME = 2e-4  # seconds within which two frames cannot be told apart
 
 Pictures = Generator[tuple[float, av.VideoFrame | None]]
 """Times and pictures, with None for the picture wherever data was lost."""
@@ -34,13 +39,42 @@ def opened(
             stream.codec_context.flush_buffers()
 
 
-def decode(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame | None]:
+def decode(
+    container: InputContainer, stream: VideoStream, known: Survey
+) -> Iterator[av.VideoFrame | None]:
     """Decoded frames, with None wherever data was lost."""
+    frames = _decode(container, stream, known)
+    return _sorted_times(frames) if known.decoding_order else frames
+
+
+def _sorted_times(frames: Iterator[av.VideoFrame | None]) -> Iterator[av.VideoFrame | None]:
+    """The decoder has put the pictures in order; this puts their stamps in order too."""
+    waiting, stamps = deque[av.VideoFrame | None](), list[int]()
+
+    def release(keep: int) -> Iterator[av.VideoFrame | None]:
+        while len(waiting) > keep:
+            if (frame := waiting.popleft()) and frame.pts is not None:
+                frame.pts = heapq.heappop(stamps)
+            yield frame
+
+    for frame in frames:
+        if frame and frame.pts is not None:
+            if stamps and (max(stamps) - frame.pts) * (frame.time_base or 0) > RESTART:
+                yield from release(0)
+            heapq.heappush(stamps, frame.pts)
+        waiting.append(frame)
+        yield from release(_REORDERED)
+    yield from release(0)
+
+
+def _decode(
+    container: InputContainer, stream: VideoStream, known: Survey
+) -> Iterator[av.VideoFrame | None]:
     untimed = is_untimed(container)
     # Matroska's reader passes over damage in silence; only a jump in the file's bytes shows it.
     silent, read_to = "matroska" in container.format.name, 0
     try:
-        for packet in container.demux() if silent else container.demux(stream):
+        for packet in known.mended(container.demux() if silent else container.demux(stream)):
             if silent and packet.pos:
                 if read_to and packet.pos > read_to + _SKIPPED:
                     yield None
@@ -54,7 +88,7 @@ def decode(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoF
                     yield frame
             except av.FFmpegError:
                 yield None
-            if packet.is_corrupt:
+            if known.is_damaged(packet):
                 yield None
     except av.FFmpegError:
         yield None
@@ -65,13 +99,14 @@ def timed(info: VideoInfo, start: float, threads: int, hardware: HWAccel | None 
     # Some containers seek past the target, so step further back until one does not.
     for target in (start, start - 2, start - 20, 0.0):
         with opened(info.path, threads, hardware) as (container, stream):
+            known = survey(info.path)
             if target > 0:
                 try:
-                    container.seek(int((target + info.origin) * av.time_base))
+                    known.seek(container, target + info.origin)
                 except av.FFmpegError:
                     continue
             last, shift = None, -info.origin
-            for frame in decode(container, stream):
+            for frame in decode(container, stream, known):
                 if frame is None:
                     if last is not None:
                         yield last, None
@@ -80,10 +115,10 @@ def timed(info: VideoInfo, start: float, threads: int, hardware: HWAccel | None 
                     break
                 following = 0.0 if last is None else last + 1 / info.fps
                 time = following if frame.time is None else frame.time + shift
-                if last is not None and time <= last:
-                    if time < last - RESTART:
-                        shift += following - time
-                    time = following
+                if last is not None and time < last - RESTART:
+                    shift, time = shift + following - time, following
+                elif last is not None and time < last + _SAME_TIME:
+                    time = last + 0.25 / info.fps  # a short step lets later frames keep their times
                 last = time
                 yield time, frame
             if last is not None or target <= 0:

@@ -14,6 +14,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
 from asdcli.errors import InputError
+from asdcli.media.colour import BT709, HLG, PQ, UNSPECIFIED
 from asdcli.media.container import open_media, picture_stream
 from asdcli.media.sound import Soundtrack
 from asdcli.records import SoundSource, VideoInfo
@@ -22,10 +23,6 @@ _X264 = {"preset": "veryfast", "crf": "20"}
 _WAITING = 4  # frames that may wait for the encoder
 _SOUND_RATE = 48_000
 _SOUND_PIECE = 8192  # samples encoded at once
-
-# Code points of ITU-T H.273.
-_RGB, _BT709, _UNSPECIFIED, _BT601 = 0, 1, 2, 6
-_HDR_TRANSFERS = (16, 18)
 
 
 class VideoWriter:
@@ -121,9 +118,8 @@ class _SoundWriter:
         self, file: OutputContainer, source: SoundSource, start: float, stack: ExitStack
     ) -> None:
         with open_media(source.path) as container:
-            original = container.streams[source.stream]
-            assert isinstance(original, av.AudioStream)
-            channels = 1 if original.codec_context.channels == 1 else 2
+            originals = (container.streams.audio[track] for track in source.tracks)
+            channels = 1 if all(one.codec_context.channels == 1 for one in originals) else 2
         self._file, self._layout = file, "mono" if channels == 1 else "stereo"
         # The default coder takes several times as long, for no audible gain at this bit rate.
         stream = file.add_stream("aac", _SOUND_RATE, {"aac_coder": "fast"}, layout=self._layout)
@@ -165,15 +161,8 @@ def _colour_tags(source: VideoInfo) -> tuple[int, int, int]:
     """Matrix, primaries and transfer of the planes that `read_frames` gives for this source."""
     with open_media(source.path) as container:
         codec = picture_stream(container, source.path).codec_context
-        matrix, primaries, transfer = codec.colorspace, codec.color_primaries, codec.color_trc
-        if codec.format and (codec.format.is_rgb or codec.format.has_palette):
-            matrix = _BT601  # as FFmpeg converts them
-    if transfer in _HDR_TRANSFERS:
-        return _BT709, _BT709, _BT709
-    # Players guess a missing tag from the size, which reframing changes: write their guess.
-    guess = _BT709 if max(source.width, source.height) >= 1280 else _BT601
-    return (
-        guess if matrix in (_RGB, _UNSPECIFIED) else matrix,
-        _BT709 if primaries in (0, _UNSPECIFIED) else primaries,
-        _BT709 if transfer in (0, _UNSPECIFIED) else transfer,
-    )
+        tags = codec.color_primaries, codec.color_trc
+    # Players guess a missing tag from the size, which reframing changes, so none is left out.
+    mapped = tags[1] in (PQ, HLG)
+    primaries, transfer = (BT709 if mapped or tag in (0, UNSPECIFIED) else tag for tag in tags)
+    return source.matrix, primaries, transfer

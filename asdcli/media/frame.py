@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from asdcli.media.colour import BT601, yuv_to_rgb
+
 _OUTSIDE = 110  # the grey that the published models saw beyond the frame's edge
 _MOST_ROWS = 8192  # sampled at once; OpenCV's remap takes fewer than 32,767
 _FULL_RANGE = ((np.arange(256) - 16) * 255 / 219).clip(0, 255).round().astype(np.uint8)
-_YUV_TO_RGB = np.array(
-    [[1.164, 0, 1.596, -222.92], [1.164, -0.392, -0.813, 135.58], [1.164, 2.017, 0, -276.84]],
-    np.float32,
-)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +25,7 @@ class Frame:
     v: np.ndarray
     width: int
     height: int
+    matrix: int = BT601
 
     def grey(self, box: np.ndarray, size: int, smooth: bool = True) -> np.ndarray:
         """A box stretched to a full-range square. Without `smooth`, plain bilinear sampling."""
@@ -36,7 +35,7 @@ class Frame:
         """A box stretched to (height, width, 3)."""
         planes = [self._sample(self.y, box, width, height, True, _OUTSIDE)]
         planes += [self._sample(p, box, width, height, False, 128) for p in (self.u, self.v)]
-        return cv2.transform(cv2.merge(planes), _YUV_TO_RGB)
+        return cv2.transform(cv2.merge(planes), yuv_to_rgb(self.matrix))
 
     def tiles(self, boxes: np.ndarray, size: int) -> np.ndarray:
         """Many boxes as (N, size, size, 3), at a third of the cost of `rgb` on each."""
@@ -49,13 +48,13 @@ class Frame:
             planes = [shrink(luma, size, len(some) * size)]
             for plane in (self.u, self.v):
                 planes.append(cv2.remap(plane, *coarse, cv2.INTER_LINEAR, borderValue=(128,)))
-            strips.append(cv2.transform(cv2.merge(planes), _YUV_TO_RGB))
+            strips.append(cv2.transform(cv2.merge(planes), yuv_to_rgb(self.matrix)))
         return np.concatenate(strips).reshape(-1, size, size, 3)
 
     def whole_rgb(self, width: int, height: int) -> np.ndarray:
         """The whole picture as (height, width, 3)."""
         planes = [shrink(plane, width, height) for plane in (self.y, self.u, self.v)]
-        return cv2.transform(cv2.merge(planes), _YUV_TO_RGB)
+        return cv2.transform(cv2.merge(planes), yuv_to_rgb(self.matrix))
 
     def _sample(
         self, plane: np.ndarray, box: np.ndarray, width: int, height: int, smooth: bool, fill: int

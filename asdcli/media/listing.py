@@ -1,23 +1,37 @@
 """Finding the videos in folders."""
 
+import logging
+import mimetypes
 from collections.abc import Iterable
 from pathlib import Path
 
-from asdcli.errors import InputError
+from asdcli.errors import InputError, some
+from asdcli.files import is_run
 
 VIDEO_SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .mkv .webm .avi .ts .mts .m2ts .mpg .mpeg .flv .wmv .ogv .mxf .3gp".split()  # noqa: SIM905
+    ".mp4 .m4v .mov .qt .mkv .webm .avi .divx .ts .mts .m2ts .m2t .mpg .mpeg .vob .mod .tod .flv "  # noqa: SIM905
+    ".f4v .wmv .asf .ogv .mxf .3gp .3g2 .dv .rm .rmvb .nut .y4m".split()
 )
+# Media that the system's list of types may lack. Most are picture alone, or a camera's own format.
+_OTHER_MEDIA = (".gif", ".h264", ".264", ".hevc", ".h265", ".m2v", ".ivf", ".r3d", ".braw", ".wtv")
+
+_log = logging.getLogger(__name__)
 
 
 def list_videos(paths: Iterable[Path]) -> list[Path]:
     """Files as given, and the videos under each folder, each once.
 
-    Hidden files, links to folders and our own run folders, which hold overlays, are passed over.
+    Hidden files and our own run folders, which hold overlays, are passed over in silence. Other
+    media files and links to folders are passed over with a warning.
     """
     found: dict[Path, Path] = {}
     for path in paths:
-        videos = _under(path) if path.is_dir() else [path]
+        others: list[Path] = []
+        videos = _under(path, others) if path.is_dir() else [path]
+        if others:
+            _log.warning(
+                "Passed over %s. Give a video or a link by name to use it.", some(others, 20)
+            )
         if not videos:
             raise InputError(f"{path} holds no videos. Give a video, or a folder that has some.")
         for video in videos:
@@ -34,7 +48,7 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in lines if line.strip() and not line.startswith("#")]
 
 
-def _under(folder: Path) -> list[Path]:
+def _under(folder: Path, others: list[Path]) -> list[Path]:
     try:
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
@@ -45,13 +59,17 @@ def _under(folder: Path) -> list[Path]:
     videos = []
     for path in entries:
         if path.is_dir():
-            if not path.is_symlink() and not _is_run(path):
-                videos += _under(path)
+            if path.is_symlink():
+                others.append(path)
+            elif not is_run(path):
+                videos += _under(path, others)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             videos.append(path)
+        elif _is_media(path):
+            others.append(path)
     return videos
 
 
-def _is_run(folder: Path) -> bool:
-    """Other tools write a run.json too."""
-    return all((folder / name).exists() for name in ("run.json", "predictions.csv"))
+def _is_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(path.name)[0] or ""
+    return kind.startswith(("video/", "audio/")) or path.suffix.lower() in _OTHER_MEDIA

@@ -1,25 +1,25 @@
 """Reading a video's frames on their true times."""
 
 import math
+import re
 from collections.abc import Generator
 from contextlib import closing, suppress
 from pathlib import Path
 
 import av
-from av.container import InputContainer
-from av.video import VideoStream
 
 from asdcli.errors import InputError
-from asdcli.media.container import is_untimed
+from asdcli.limits import MAX_HOURS, MAX_PIXELS
+from asdcli.media.colour import matrix_of
+from asdcli.media.container import open_media
 from asdcli.media.decoding import decode, opened, timed
 from asdcli.media.frame import Frame
 from asdcli.media.hardware import is_worthwhile, on_gpu
 from asdcli.media.picture import Converter, Orientation
-from asdcli.options import MAX_HOURS, MAX_PIXELS
+from asdcli.media.survey import SHORTFALL, survey
 from asdcli.records import Span, VideoInfo
 
 _SLACK = 1e-4  # seconds; a frame exactly at --start belongs to the span despite rounding
-_SHORTFALL = 0.5  # seconds by which a whole file may end before its declared duration
 
 
 def probe(path: Path) -> VideoInfo:
@@ -30,7 +30,8 @@ def probe(path: Path) -> VideoInfo:
             raise InputError(
                 f"{path} is {codec.width} x {codec.height}, beyond the 8K limit. Scale it down."
             )
-        first = next((frame for frame in decode(container, stream) if frame), None)
+        known = survey(path)
+        first = next((frame for frame in decode(container, stream, known) if frame), None)
         if first is None:
             raise InputError(f"{path} has no frame that can be decoded. Check that it plays.")
         width, height = first.width, first.height
@@ -38,12 +39,11 @@ def probe(path: Path) -> VideoInfo:
         if Orientation.of(first).transpose:
             width, height = height, width
         origin = first.time or 0.0
-        duration = max(_declared_end(container, stream) - origin, 0.0)
+        duration = max(known.end - origin, 0.0)
         if duration > MAX_HOURS * 3600:
             raise InputError(f"{path} is longer than the limit of {MAX_HOURS} hours. Split it.")
-        rates = stream.average_rate, stream.guessed_rate
-        fps = float(rates[is_untimed(container)] or rates[1] or 25)
-        return VideoInfo(path, width, height, fps, duration, origin, len(container.streams.audio))
+        sounds, matrix = len(container.streams.audio), matrix_of(first)
+        return VideoInfo(path, width, height, known.fps, duration, origin, sounds, matrix)
 
 
 def read_frames(
@@ -85,9 +85,9 @@ def read_frames(
                 return
             damaged, reached = False, time + max(_seconds(picture), 1 / info.fps)
             y, u, v = converter.planes(picture)
-            yield Frame(time, y, u, v, info.width, info.height)
+            yield Frame(time, y, u, v, info.width, info.height, info.matrix)
     expected = min(stop, info.duration)
-    if damaged or (reached < expected - _SHORTFALL and not _sound_reaches(info, expected)):
+    if damaged or (reached < expected - SHORTFALL and not _sound_reaches(info, expected)):
         _add_span(missing, reached, max(expected, reached + 1 / info.fps))
 
 
@@ -101,7 +101,7 @@ def _sound_reaches(info: VideoInfo, time: float) -> bool:
                 for packet in packets
                 if packet.pts and packet.time_base
             )
-            return any(at - info.origin > time - _SHORTFALL for at in times)
+            return any(at - info.origin > time - SHORTFALL for at in times)
     return False
 
 
@@ -109,16 +109,24 @@ def _seconds(frame: av.VideoFrame) -> float:
     return float(frame.duration * frame.time_base) if frame.duration and frame.time_base else 0.0
 
 
-def _declared_end(container: InputContainer, stream: VideoStream) -> float:
-    if stream.duration and stream.time_base:
-        return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
-    if tag := stream.metadata.get("DURATION"):  # Matroska's, as HH:MM:SS.nnn
-        hours, minutes, seconds = map(float, tag.split(":"))
-        return 3600 * hours + 60 * minutes + seconds
-    return (container.duration or 0) / av.time_base
-
-
 def _add_span(spans: list[Span], start: float, end: float) -> None:
-    if spans and start <= spans[-1][1] + _SHORTFALL:
+    if spans and start <= spans[-1][1] + SHORTFALL:
         start = spans.pop()[0]
     spans.append((start, end))
+
+
+def start_timecode(path: Path) -> float:
+    """Seconds on the recorder's own clock at which a file starts, by which editors address it."""
+    with open_media(path) as container:
+        for tags in (*(stream.metadata for stream in container.streams), container.metadata):
+            text = tags.get("timecode") or tags.get("TIMECODE") or ""
+            match = re.fullmatch(r"(\d+):(\d+):(\d+)([:;.])(\d+)", text)
+            if match and container.streams.video:
+                hours, minutes, seconds, frames = map(int, match.group(1, 2, 3, 5))
+                fps, minutes = survey(path).fps, 60 * hours + minutes
+                frames += round(fps) * (60 * minutes + seconds)
+                if match[4] != ":":  # drop-frame: nine minutes in ten skip some numbers
+                    frames -= round(fps / 15) * (minutes - minutes // 10)
+                return frames / fps
+        samples = container.metadata.get("time_reference", "")  # a broadcast WAV's
+        return int(samples) / container.streams.audio[0].rate if samples.isdecimal() else 0.0

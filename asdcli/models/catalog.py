@@ -7,6 +7,8 @@ from asdcli.errors import UsageError
 from asdcli.models import specs
 from asdcli.models.store import Download, bundled
 
+MODEL = "bias"  # the default
+
 _LR_ASD = (
     "https://raw.githubusercontent.com/Junhua-Liao/LR-ASD/"
     "1b6dcd2d8fc2895683de6508ec6294ec47d388ca/weight/"
@@ -62,3 +64,14 @@ def entry(name: str) -> Entry:
     if name not in MODELS:
         raise UsageError(f"There is no model '{name}'. Choose one of: {', '.join(MODELS)}.")
     return MODELS[name]
+
+
+def own_weights(weights: Path | None, model: str | None) -> str | None:
+    """The model that `--weights` names, if it gives a model's name and not a file."""
+    if weights is None or str(weights) not in MODELS or weights.is_file():
+        return None
+    if model not in (None, str(weights)):
+        raise UsageError(
+            f"--weights {weights} does not go with --model {model}. Leave out --model."
+        )
+    return str(weights)

@@ -11,12 +11,11 @@ import torch
 from asdcli.errors import ModelError
 from asdcli.files import sha256, whole_file
 from asdcli.models.bias import Bias
-from asdcli.models.catalog import MODELS, entry
+from asdcli.models.catalog import MODEL, MODELS, entry
 from asdcli.models.flow import Flow
 from asdcli.models.lr_asd import LrAsd
 from asdcli.models.network import Network, Tensors
 from asdcli.models.specs import Spec
-from asdcli.options import MODEL
 
 FORMAT = 1
 _OLD_TORCH = bytes.fromhex("80028a0a6cfc9c46f9206aa85019")  # its magic number, pickled

@@ -9,19 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from asdcli.media.colour import rgb_to_yuv
 from asdcli.media.frame import Frame, shrink
 from asdcli.overlay.lettering import letter
 from asdcli.overlay.palette import Colour
-
-# From red, green, blue and opacity to Y, U and V. Given colours multiplied by their opacity,
-# it gives planes multiplied likewise.
-_TO_YUV = np.array(
-    [
-        [0.257, 0.504, 0.098, 16 / 255],
-        [-0.148, -0.291, 0.439, 128 / 255],
-        [0.439, -0.368, -0.071, 128 / 255],
-    ]
-)
 
 
 class Rect(NamedTuple):
@@ -77,12 +68,14 @@ class Sprite:
     add: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, rgba: np.ndarray, size: tuple[int, int] | None = None) -> "Sprite":
+    def of(cls, rgba: np.ndarray, matrix: int, size: tuple[int, int] | None = None) -> "Sprite":
         """From (height, width, 4) bytes, stretched to an even `size` or padded to one."""
         if size is None:
             rgba = np.pad(rgba, [(0, rgba.shape[0] % 2), (0, rgba.shape[1] % 2), (0, 0)])
             size = rgba.shape[1], rgba.shape[0]
-        y, u, v = cv2.split(cv2.transform(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), _TO_YUV))
+        # Given colours multiplied by their opacity, this gives planes multiplied likewise.
+        to_yuv = rgb_to_yuv(matrix) / [1, 1, 1, 255]
+        y, u, v = cv2.split(cv2.transform(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), to_yuv))
         keep, half = 255 - rgba[..., 3], (size[0] // 2, size[1] // 2)
         colour_keep = cv2.resize(keep, half)
         return cls(
@@ -91,8 +84,8 @@ class Sprite:
         )
 
     @classmethod
-    def of_mask(cls, mask: np.ndarray, colour: Colour) -> "Sprite":
-        return cls.of(np.dstack([np.full((*mask.shape, 3), colour, np.uint8), mask]))
+    def of_mask(cls, mask: np.ndarray, colour: Colour, matrix: int) -> "Sprite":
+        return cls.of(np.dstack([np.full((*mask.shape, 3), colour, np.uint8), mask]), matrix)
 
 
 class Canvas:
@@ -100,7 +93,7 @@ class Canvas:
 
     def __init__(self, frame: Frame, size: tuple[int, int]) -> None:
         width, height = size
-        self.bounds = Rect(0, 0, width, height)
+        self.bounds, self.matrix = Rect(0, 0, width, height), frame.matrix
         planes = [frame.y, frame.u, frame.v]
         if frame.y.shape[1] - width > 1:
             sizes = [size, *[(width // 2, height // 2)] * 2]
@@ -120,7 +113,7 @@ class Canvas:
         return rect if rect.within(self.bounds) else None
 
     def fill(self, rect: Rect, colour: Colour, opacity: float = 1.0) -> None:
-        for view, value in zip(self._views(rect), _yuv(colour), strict=False):
+        for view, value in zip(self._views(rect), _yuv(colour, self.matrix), strict=False):
             if opacity == 1:
                 view[:] = value
             elif view.size:
@@ -146,7 +139,7 @@ class Canvas:
             cv2.add(cv2.multiply(view, keep, scale=1 / 255), add, view)
 
     def write(self, text: str, size: int, colour: Colour, left: int, top: int) -> None:
-        self.blend(_text(text, size, colour), left, top)
+        self.blend(_text(text, size, colour, self.matrix), left, top)
 
     def erase(self, rect: Rect) -> None:
         """Undo all drawing within `rect`."""
@@ -174,10 +167,10 @@ def _views(planes: Sequence[np.ndarray], rect: Rect) -> list[np.ndarray]:
 
 
 @cache
-def _yuv(colour: Colour) -> list[int]:
-    return (_TO_YUV @ [*colour, 255]).round().astype(int).tolist()
+def _yuv(colour: Colour, matrix: int) -> list[int]:
+    return (rgb_to_yuv(matrix) @ [*colour, 1]).round().astype(int).tolist()
 
 
 @lru_cache(maxsize=1024)
-def _text(text: str, size: int, colour: Colour) -> Sprite:
-    return Sprite.of_mask(letter(text, size), colour)
+def _text(text: str, size: int, colour: Colour, matrix: int) -> Sprite:
+    return Sprite.of_mask(letter(text, size), colour, matrix)

@@ -74,7 +74,9 @@ def draw_heat(canvas: Canvas, samples: list[Sample]) -> None:
                 if stream == "face":
                     canvas.erase(rect)  # colour on a face is never the body's
                 if rect.width and rect.height:
-                    sprite = Sprite.of(coloured(sample, stream), (rect.width, rect.height))
+                    sprite = Sprite.of(
+                        coloured(sample, stream), canvas.matrix, (rect.width, rect.height)
+                    )
                     canvas.blend(sprite, rect.left, rect.top)
 
 

@@ -73,7 +73,7 @@ class Marks:
         spot = self._layout.tag(face, self._thickness(figure), width, height)
         if figure.speaking:
             canvas.fill(spot, figure.colour)
-            canvas.blend(_loudspeaker(height), spot.left + gap // 2, spot.top)
+            canvas.blend(_loudspeaker(height, canvas.matrix), spot.left + gap // 2, spot.top)
         else:
             canvas.fill(spot, INK, PANEL)
         ink, pale = (INK, INK) if figure.speaking else (figure.colour, GREY)
@@ -115,7 +115,7 @@ class Marks:
     def flow(self, figure: Figure, face: Rect, motion: Motion) -> None:
         side = even(np.clip(face.height, 3 * self._size, 7 * self._size))
         if spot := self._panel("flow", figure, face, side, side):
-            picture = Sprite.of(motion.picture(figure.face), (side, side))
+            picture = Sprite.of(motion.picture(figure.face), self._canvas.matrix, (side, side))
             self._canvas.blend(picture, spot.left, spot.top)
             self._canvas.outline(spot, self._line, figure.colour)
 
@@ -134,10 +134,11 @@ class Marks:
 
 
 @cache
-def _loudspeaker(side: int) -> Sprite:
+def _loudspeaker(side: int, matrix: int) -> Sprite:
     image = Image.new("L", (100, 100))
     draw = ImageDraw.Draw(image)
     draw.polygon([(12, 39), (27, 39), (47, 21), (47, 79), (27, 61), (12, 61)], 255)
     for radius in (22, 39):
         draw.arc((46 - radius, 50 - radius, 46 + radius, 50 + radius), -48, 48, 255, 8)
-    return Sprite.of_mask(np.asarray(image.resize((side, side), Image.Resampling.LANCZOS)), INK)
+    mask = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
+    return Sprite.of_mask(mask, INK, matrix)

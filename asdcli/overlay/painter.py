@@ -33,7 +33,7 @@ class Painter:
         faces = {f: rect for f in self.cast.at(time) if (rect := canvas.place(f.face))}
         samples = {f: s for f in faces if self.feed and (s := self.feed.at(f.track, time))}
         said = {c.person.id: c.texts for c in self.captions if c.start <= time < c.end}
-        floor = self.strip.turn_to(time) if self.strip else self.size[1]
+        floor = self.strip.turn_to(time, frame.matrix) if self.strip else self.size[1]
         marks = Marks(canvas, floor, faces.values(), self._sides)
         if self.motion:
             self.motion.advance(frame)

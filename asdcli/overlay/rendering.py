@@ -38,6 +38,7 @@ def render(
     output: str | os.PathLike[str] | None = None,
     caption_model: str | os.PathLike[str] | None = None,
     device: str = "auto",
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Path:
     """Draw a run, as its files stand now, over the part of the video that it covers.
@@ -51,7 +52,7 @@ def render(
     info, people = run.video(), load_people(run)
     size = info.width // 2 * 2, info.height // 2 * 2
     painter = Painter(size, Cast(people, info.fps), Strip(people, run.manifest.span, size))
-    with run_output(run, path) as scratch, ExitStack() as stack:
+    with run_output(run, path, force) as scratch, ExitStack() as stack:
         if path.suffix.lower() not in (".mp4", ".m4v", ".mov"):
             raise UsageError(f"{path} would hold an MP4 video. Give a name that ends in .mp4.")
         insights = _insights(run, device) if heatmaps else None

@@ -51,12 +51,12 @@ class Strip:
             head = self._lanes._replace(left=x, right=x + max(even(self._text / 8), 2))
             canvas.fill(head, WHITE)
 
-    def turn_to(self, time: float) -> int:
+    def turn_to(self, time: float, matrix: int) -> int:
         """Prepare the page that holds `time`, and return the strip's first row."""
         page = min(max(int((time - self._start) / self._length), 0), self._pages - 1)
         if page != self._page:
             self._page, start = page, self._start + page * self._length
-            self._compose((start, start + self._length))
+            self._compose((start, start + self._length), matrix)
         return self._lanes.top
 
     def _choose(self, page: Span) -> tuple[list[int], int]:
@@ -71,7 +71,7 @@ class Strip:
         shown = sorted(spoken, key=lambda index: -spoken[index])[: min(wanted, room)]
         return sorted(shown), len(spoken) - len(shown)
 
-    def _compose(self, page: Span) -> None:
+    def _compose(self, page: Span, matrix: int) -> None:
         (width, height), text, row, gap = self._size, self._text, self._row, self._gap
         shown, others = self._choose(page)
         if not shown or width < 12 * text:
@@ -91,7 +91,7 @@ class Strip:
         chart.write(more, GREY, gap, bottom)
         chart.axis(bottom, gap)
         top = height - chart.image.height
-        self._sprite = Sprite.of(np.asarray(chart.image))
+        self._sprite = Sprite.of(np.asarray(chart.image), matrix)
         self._lanes = Rect(left, top, right, top + bottom)
 
 

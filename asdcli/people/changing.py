@@ -24,7 +24,7 @@ def change_people(
     An empty name takes a name away.
     """
     tracks = {track.id: track for track in run.tracks()}
-    entries = read_entries(run.folder, tracks)
+    entries = read_entries(run, tracks)
     for parts in split:
         _split(entries, parts, tracks)
     for group in merge:

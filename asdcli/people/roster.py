@@ -2,17 +2,19 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.errors import InputError, some
 from asdcli.files import whole_file
+from asdcli.formats.ava import read_rows
 from asdcli.records import ScoredTrack
-from asdcli.runs import PEOPLE, Run
+from asdcli.runs import BODIES, PEOPLE, PREDICTIONS, Run
 
 OFF_SCREEN = "off-screen"  # stands where a name would, for speech with no visible speaker
 
@@ -47,7 +49,7 @@ def load_people(run: Run) -> list[Person]:
     """The run's people, by first appearance."""
     by_id = {track.id: track for track in run.tracks()}
     people = []
-    for entry in read_entries(run.folder, by_id):
+    for entry in read_entries(run, by_id):
         if own := [by_id[track] for track in entry.tracks if track in by_id]:
             own.sort(key=lambda track: track.times[0])
             people.append(Person(entry.id, entry.name or entry.id, own, run.manifest.threshold))
@@ -60,24 +62,41 @@ def write_people(folder: Path, groups: Iterable[Iterable[str]]) -> None:
     write_entries(folder, [Entry(id, None, list(group)) for id, group in pairs])
 
 
-def read_entries(folder: Path, tracks: Iterable[str]) -> list[Entry]:
+def read_entries(run: Run, tracks: Collection[str]) -> list[Entry]:
     """The file's people, and one more for each of `tracks` that it does not mention."""
-    path, entries = folder / PEOPLE, []
+    path, entries = run.folder / PEOPLE, []
     try:
         if path.exists():
-            stored = json.loads(path.read_bytes())["people"]
+            stored = _with_keys(json.loads(path.read_bytes()), "people")["people"]
+            stored = [_with_keys(one, "id", "name", "tracks") for one in stored]
             entries = [Entry(one["id"], one.get("name"), one["tracks"]) for one in stored]
         check_entries(entries)
+        known = {track for entry in entries for track in entry.tracks}
+        if mistyped := _never_tracks(run, known.difference(tracks)):
+            raise ValueError(f"the run has no track {some(sorted(map(repr, mistyped)))}")
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"{path} cannot be used: {cause}. Correct it, or delete it to treat each track as one "
             "person."
         ) from error
-    known = {track for entry in entries for track in entry.tracks}
     alone = (track for track in tracks if track not in known)
     ids = unused_ids(entries)
     return entries + [Entry(next(ids), None, [track]) for track in alone]
+
+
+def _with_keys(stored: dict[str, Any], *keys: str) -> dict[str, Any]:
+    if unknown := stored.keys() - keys:
+        raise ValueError(f"the key {min(unknown)!r} is not one of {', '.join(keys)}")
+    return stored
+
+
+def _never_tracks(run: Run, absent: set[str]) -> set[str]:
+    """Of ids that have no rows now, those that had none to begin with, as far as can be told."""
+    for name in (PREDICTIONS, BODIES) if absent else ():
+        if run.wrote(run.folder / name):
+            return absent.difference(read_rows(run.folder / name).entity_ids.tolist())
+    return set()
 
 
 def write_entries(folder: Path, entries: list[Entry]) -> None:

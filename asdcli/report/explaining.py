@@ -29,6 +29,7 @@ def explain(
     *,
     output: str | os.PathLike[str] | None = None,
     device: str = "auto",
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Path:
     """Write a run's report. Beyond ten minutes, its preview goes in a file beside it.
@@ -38,34 +39,35 @@ def explain(
     run = find_run(run)
     path = run.folder / REPORT if output is None else Path(output)
     info, people, (start, end) = run.video(), load_people(run), run.manifest.span
-    with run_output(run, path) as scratch, ExitStack() as stack:
+    with run_output(run, path, force) as scratch, ExitStack() as stack:
         if path.suffix.lower() not in (".html", ".htm"):
             raise UsageError(f"{path} would hold a web page. Give a name that ends in .html.")
         beside = path.with_suffix(".preview.mp4") if end - start > EMBEDDED else None
         if beside:
-            preview = stack.enter_context(run_output(run, beside))
+            preview = stack.enter_context(run_output(run, beside, force))
         else:
             preview = Path(stack.enter_context(TemporaryDirectory()), "preview.mp4")
-        findings, offered = _look_inside(run, people, device, progress)
+        findings, offered, caveat = _look_inside(run, people, device, progress)
         samples = [sample for found in findings.values() for sample in found.strip]
         drawing = _second_half(progress) if progress and offered else progress
         pictures = take_pictures(run, info, people, samples, preview, drawing)
         video = quote(os.fsencode(beside.name)) if beside else preview
-        write_page(scratch, run, people, findings, pictures, video, offered)
+        write_page(scratch, run, people, findings, pictures, video, offered, caveat)
     return path
 
 
 def _look_inside(
     run: Run, people: Sequence[Person], device: str, progress: Progress | None
-) -> tuple[dict[str, Findings], tuple[str, ...]]:
-    """The findings, and what the model offers."""
+) -> tuple[dict[str, Findings], tuple[str, ...], str | None]:
+    """The findings, what the model offers, and any warning about them."""
     from asdcli.insight import Inspector
 
     inspector = Inspector(run, device)
     if not (offered := inspector.offers):
-        return gather(people, ()), offered
+        return gather(people, ()), offered, None
     with closing(inspector.insights()) as pieces:
-        return gather(people, _first_half(pieces, run, progress) if progress else pieces), offered
+        findings = gather(people, _first_half(pieces, run, progress) if progress else pieces)
+    return findings, offered, inspector.caveat
 
 
 def _first_half(pieces: Iterable["Insight"], run: Run, progress: Progress) -> Iterator["Insight"]:

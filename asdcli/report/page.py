@@ -34,6 +34,7 @@ def write_page(
     pictures: Pictures,
     preview: Path | str,
     offered: tuple[str, ...],
+    caveat: str | None,
 ) -> None:
     """`preview` is a video to embed, or the address of one beside the page."""
     jinja = jinja2.Environment(
@@ -76,6 +77,7 @@ def write_page(
         doubt_count=len(doubts),
         doubt=DOUBT,
         offered=offered,
+        caveat=caveat,
         importance_models=models_offering("importance"),
         address=preview if isinstance(preview, str) else None,
         video=_encoded(preview) if isinstance(preview, Path) else (),

@@ -26,8 +26,21 @@ _READ_ON = 3.0  # seconds up to which decoding onward is quicker than seeking
 
 
 def write_sheet(
-    run: Run, people: Sequence[Person], output: Path | None = None, progress: Progress | None = None
+    run: Run,
+    people: Sequence[Person],
+    output: Path | None = None,
+    progress: Progress | None = None,
+    force: bool = False,
 ) -> Path:
+    path = output or run.folder / SHEET
+    with run_output(run, path, force) as scratch:
+        scratch.write_bytes(
+            cv2.imencode(".png", _sheet(run, people, progress)[..., ::-1])[1].tobytes()
+        )
+    return path
+
+
+def _sheet(run: Run, people: Sequence[Person], progress: Progress | None) -> np.ndarray:
     """Of very many tracks, each person's longest are shown."""
     ranked = (sorted(person.tracks, key=lambda track: -len(track.times)) for person in people)
     chosen = [track for rank in zip_longest(*ranked) for track in rank if track][:_MOST]
@@ -37,11 +50,7 @@ def write_sheet(
         if progress:
             progress(len(pictures), len(chosen))
     blocks = [_block(person, pictures, run) for person in people]
-    sheet = _arranged(blocks or [_text("Nobody was found", _TITLE)])
-    path = output or run.folder / SHEET
-    with run_output(run, path) as scratch:
-        scratch.write_bytes(cv2.imencode(".png", sheet[..., ::-1])[1].tobytes())
-    return path
+    return _arranged(blocks or [_text("Nobody was found", _TITLE)])
 
 
 def _thumbnails(info: VideoInfo, tracks: Sequence[Track]) -> Iterator[tuple[str, np.ndarray]]:

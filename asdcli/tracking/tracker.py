@@ -11,8 +11,8 @@ import numpy as np
 
 from asdcli import geometry
 from asdcli.errors import InputError
+from asdcli.limits import MAX_FACES
 from asdcli.media.frame import Frame
-from asdcli.options import MAX_FACES
 from asdcli.records import Track, VideoInfo
 from asdcli.tracking.blocks import Block, Scene
 from asdcli.tracking.faces import FaceFinder, Where

@@ -8,9 +8,9 @@ import torch
 
 from asdcli import geometry
 from asdcli.errors import missing_extra
+from asdcli.limits import MAX_FACES
 from asdcli.media.frame import Frame
 from asdcli.models.catalog import YOLO
-from asdcli.options import MAX_FACES
 
 # Ultralytics reads these as it is imported. Offline stops its analytics, crash reports, update
 # checks and connectivity probe.
@@ -45,8 +45,12 @@ def import_ultralytics() -> tuple[Any, Any]:
 
 class Yolo:
     def __init__(self, device: torch.device) -> None:
+        from unittest.mock import patch  # slow to import
+
         load, self._suppress = import_ultralytics()
-        self._network, _ = load(YOLO.fetch(), device, fuse=True)
+        # Its search for the file would drop an apostrophe from the path, and download another.
+        with patch("ultralytics.utils.downloads.attempt_download_asset", str):
+            self._network, _ = load(YOLO.fetch(), device, fuse=True)
         self._device = device
 
     @torch.inference_mode()

@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from asdcli import devices, spans
-from asdcli.files import fingerprint, whole_file
-from asdcli.jobs import Job
+from asdcli.files import fingerprint, sha256, whole_file
+from asdcli.jobs import Job, weights_sha256
 from asdcli.media.sound import SAMPLE_RATE
 from asdcli.models.specs import Spec
+from asdcli.models.store import bundled
+from asdcli.release import VERSION
 from asdcli.streaming import Reading, stream
 from asdcli.tracking.blocks import Block, Scene
 from asdcli.tracking.bodies import body_stage
@@ -23,7 +25,6 @@ from asdcli.training.labels import TEACHER_CODE, Labels, label
 
 MARGIN = 4 / 3  # square crops are stored this much wider, so that augmentation has room
 QUIET = 0.25  # below this value of "lips", a person is surely not talking
-_VERSION = 1
 _LONGEST, _SHORTEST = 750, 10  # frames of one stored piece
 
 
@@ -60,7 +61,7 @@ def record_layout(spec: Spec) -> np.dtype:
 
 def pieces_of(job: Job, spec: Spec, cache: Path) -> list[Piece]:
     """A video's pieces, made now unless the cache has them whole."""
-    file = cache / f"{_name(job, spec)}.records"
+    file = cache / f"{_name(job, spec)}.{_makers(job, spec)}.records"
     if (pieces := _stored(file, spec)) is not None:
         return pieces
     entries, first = [], 0
@@ -75,16 +76,25 @@ def pieces_of(job: Job, spec: Spec, cache: Path) -> list[Piece]:
 
 
 def _name(job: Job, spec: Spec) -> str:
-    """A digest of everything that a video's records depend on."""
+    """A digest of the data, by which a stopped run knows it again, even after an upgrade."""
     marks = job.input_marks()
     teacher = None if marks else (job.detector.model, job.detector.faces)
     reads = spec.rate, spec.face, spec.body, spec.flow
-    key = repr((_VERSION, fingerprint(job.video), marks, teacher, reads))
+    key = repr((1, fingerprint(job.video), marks, teacher, reads))
     name = hashlib.sha256(key.encode()).hexdigest()[:24]
     if job.rows is None:
         return name
     # The marks cover only boxes, since detection does not read labels.
     return f"{name}-{hashlib.sha256(job.rows.labels.tobytes()).hexdigest()[:8]}"
+
+
+def _makers(job: Job, spec: Spec) -> str:
+    """A digest of all else that shapes the records: the code, the networks and their settings."""
+    teacher = weights_sha256(job.detector) if job.rows is None else None
+    options = replace(job.detector, device="auto") if teacher else job.detector.bodies
+    crops = stored_spec(spec).face, record_layout(spec)
+    key = repr((VERSION, teacher, sha256(bundled("bodies.safetensors")), options, crops))
+    return hashlib.sha256(key.encode()).hexdigest()[:8]
 
 
 def _stored(file: Path, spec: Spec) -> list[Piece] | None:

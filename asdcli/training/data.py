@@ -14,7 +14,6 @@ from asdcli.errors import InputError
 from asdcli.formats.given import read_by_video
 from asdcli.jobs import Job
 from asdcli.media.listing import list_videos, read_lines
-from asdcli.media.video import probe
 from asdcli.models.specs import Spec
 from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.records import Progress
@@ -118,11 +117,9 @@ def _recording(video: Path) -> str:
 
 def _try(job: Job, spec: Spec, cache: Path) -> _Result:
     try:
-        if not probe(job.video).audio_streams:  # detection's remedy, --no-audio, is not ours
-            return f"{job.video} has no sound."
         info, _, given = job.check()
     except InputError as error:
-        return str(error)
+        return str(error).partition(" Pass --")[0]  # detection's remedies are not ours
     if given and 0 < info.duration < (first := given.rows.times.min() - given.clock_offset):
         return f"{job.video} lasts {info.duration:.2f} s, but its labels begin at {first:g} s."
     return pieces_of(job, spec, cache) or f"{job.video} has no face track long enough to use."

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -45,7 +44,9 @@ class Folder:
         self, learner: Learner, pieces: list[Piece], held_out: list[Piece]
     ) -> Iterator[None]:
         """Put `learner` where this run stopped, or claim the folder for a new run."""
-        self._data = [sorted({piece.file.name for piece in side}) for side in (pieces, held_out)]
+        self._data = [
+            sorted({_data_name(p.file.name) for p in side}) for side in (pieces, held_out)
+        ]
         if state := self._read():
             if not all(map(_same_files, state["identity"][-1], self._data)):
                 raise self._other_run("the videos, their labels or those held out")
@@ -110,7 +111,12 @@ class Folder:
         )
 
 
+def _data_name(file: str) -> str:
+    """A cache file's name, without the part that changes with each release."""
+    return file.partition(".")[0]
+
+
 def _same_files(then: list[str], now: list[str]) -> bool:
     """Earlier releases saved these names without the ending that stands for the labels."""
     pairs = zip(then, now, strict=False)
-    return len(then) == len(now) and all(new.startswith(Path(old).stem) for old, new in pairs)
+    return len(then) == len(now) and all(new.startswith(_data_name(old)) for old, new in pairs)

@@ -35,19 +35,17 @@ class Learner:
         optimiser = getattr(torch.optim, recipe.optimiser)
         self._optimiser = optimiser(groups, recipe.learning_rate, foreach=True)
         self._parts = {"network": network, "loss": self._loss, "optimiser": self._optimiser}
-        self._mixed = devices.precision(self.device) == torch.bfloat16 or (
-            self.device.type == "cuda" and torch.cuda.is_bf16_supported()
-        )
+        self._mixed = devices.trains_in_bfloat16(self.device)
 
     def learn(self, step: int, stored: Tensors) -> torch.Tensor:
         """The batch's loss; or zero if it overflowed, and nothing was learned. Steps begin at 1."""
         torch.manual_seed(self._seed * 1_000_003 + step)
-        batch = {name: t.to(self.device, non_blocking=True) for name, t in stored.items()}
+        batch = {name: devices.upload(t, self.device) for name, t in stored.items()}
         for group in self._optimiser.param_groups:
             group["lr"] = self._learning_rate(step)
         keep = torch.rand(len(batch["label"]), 3) >= torch.tensor(self.recipe.dropout)
         keep[:, 1] |= ~keep[:, 2]  # face and body are never both dropped
-        kept = keep.float().to(self.device, non_blocking=True)
+        kept = devices.upload(keep.float(), self.device)
         style = "paper" if stored["plain"] else self.recipe.augment
         inputs = network_inputs(batch, self.network.spec, style)
         inputs = {name: tensor.nan_to_num(0, 0, 0) for name, tensor in inputs.items()}

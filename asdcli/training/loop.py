@@ -66,13 +66,9 @@ def train(
             watchers.note(f"The run in {folder.path} had finished already.")
         elif folder.step:
             watchers.note(f"Resuming after step {folder.step} of {learner.steps}.")
-        try:
+        way_out = f"Free some, or lower --batch-frames from {recipe.batch_frames}."
+        with devices.memory_explained(f"{device} ran out of memory. {way_out}"):
             _run(learner, batches, windows, folder, watchers)
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"{device} ran out of memory. Free some, or lower --batch-frames from "
-                f"{recipe.batch_frames}."
-            ) from error
     return folder.best
 
 

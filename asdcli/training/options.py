@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from asdcli.errors import UsageError
+from asdcli.models.catalog import MODELS, own_weights
 from asdcli.options import FaceMethod, make_paths
 
 RecipeName = Literal["paper", "robust"]
@@ -39,6 +40,9 @@ class TrainOptions:
 
     def __post_init__(self) -> None:
         make_paths(self, "weights", "gt", "body_boxes", "out", "cache", "hold_out")
+        if own := own_weights(self.weights, self.model):
+            object.__setattr__(self, "model", own)
+            object.__setattr__(self, "weights", MODELS[own].path())
         for name in ("epochs", "learning_rate", "batch_frames", "jobs"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"--{name.replace('_', '-')} must be a number above zero.")

@@ -5,9 +5,8 @@ from typing import Literal
 
 from asdcli.errors import UsageError
 from asdcli.models import checkpoints, specs
-from asdcli.models.catalog import entry
+from asdcli.models.catalog import MODEL, entry
 from asdcli.models.network import Network
-from asdcli.options import MODEL
 from asdcli.training.options import FLOW_INPUTS, TrainOptions
 
 
