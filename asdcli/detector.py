@@ -1,35 +1,31 @@
 """From a video to its run folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from asdcli.analysis import Analysis
 from asdcli.errors import InputError
+from asdcli.events import Boxes, Event
 from asdcli.files import fingerprint
-from asdcli.formats.ava import write_rows
-from asdcli.formats.given import GivenBoxes
-from asdcli.formats.series import write_series
-from asdcli.formats.tracks import to_rows
 from asdcli.jobs import Job
+from asdcli.media.source import FileSource
+from asdcli.meter import Meter
+from asdcli.models.catalog import entry
+from asdcli.offsets import Offsets
 from asdcli.options import OUT, DetectorOptions, VideoOptions, split_options
-from asdcli.people import link, load_people, write_people
-from asdcli.pipeline import Analysis, Pipeline
+from asdcli.pipeline import Pipeline
 from asdcli.publishing import check_writable, publish
 from asdcli.records import Progress, Rows
 from asdcli.release import VERSION
-from asdcli.runs import BODIES, POSES, PREDICTIONS, SYNC, Manifest, Run
-from asdcli.streaming import Reading
-from asdcli.tracking.given import entity_of, rejoined, span_of, unbroken
-from asdcli.turns.heard import write_voice
-
-_SYNC_STEP = 0.2  # seconds between the rows of sync.csv
+from asdcli.run_writer import write_run
+from asdcli.runs import Manifest, Run
+from asdcli.tracking.given import entity_of, span_of, unbroken
 
 
 class Detector:
@@ -65,36 +61,32 @@ class Detector:
     def run(self, job: Job, progress: Progress | None = None) -> Run:
         info, sound, given = job.check()
         check_writable(job.out)
-        mark = fingerprint(job.video)
+        mark, meter, pipeline = fingerprint(job.video), Meter(), self._pipeline
+        parts, start, end = None, job.options.start, job.options.end
         if given:
-            parts = unbroken(given.tracks())
-            start, end = span_of(parts)
-            reading = Reading(info, sound, min(start, max(info.duration - 1, 0)), end)
-        else:
-            parts, reading = None, Reading(info, sound, job.options.start, job.options.end)
-        analysis = self._pipeline.analyse(reading, parts, progress)
-        manifest = self._manifest(job, mark, analysis, given)
-        write = partial(_write, manifest=manifest, analysis=analysis, given=given)
-        run = publish(job.out, job.video, manifest, write)
-        if self._captioner:
-            self._captioner.caption(run)
-        return run
-
-    def _manifest(
-        self,
-        job: Job,
-        mark: str,
-        analysis: Analysis,
-        given: GivenBoxes | None,
-    ) -> Manifest:
-        reading, log, offset = analysis.reading, analysis.log, analysis.offset
-        info, model, spec = reading.info, self._pipeline.model, self._pipeline.spec
-        settings = job.settings()
+            start, end = span_of(parts := unbroken(given.tracks()))
+            start = min(start, max(info.duration - 1, 0))
+        gpu = pipeline.device.index if pipeline.device.type == "cuda" else None
+        source = FileSource(info, sound, start, end, gpu)
+        total = (min(end or info.duration, info.duration) - start) * info.fps
+        with closing(pipeline.events(source, parts, job.options.audio_offset, meter)) as events:
+            analysis = Analysis(pipeline.spec, _counted(events, total, progress))
+        if not analysis.frames:
+            raise InputError(
+                f"{info.path} has no frames from {start:g} s on: "
+                f"it lasts {info.duration:.2f} s. Choose an earlier --start."
+            )
+        options, by_hand = self.options, job.options.audio_offset
+        together = bool(sound) and not options.raw_scores and entry(pipeline.model.name).together
+        tracks = analysis.scored(together, options.ignore_sync, by_hand or 0)
+        offsets, typical = analysis.offsets(tracks)
+        if by_hand is not None:
+            offsets, typical = Offsets.constant(by_hand), by_hand
         # Given boxes are read with some context, which may lie outside the part asked for.
-        start = max(log.span[0], job.options.start)
-        end = max([log.span[1] + 1 / info.fps, *(stop for _, stop in reading.missing)])
-        end = min(end, reading.end or end, job.options.end or end)
-        return Manifest(
+        stop = max([analysis.last_time + 1 / info.fps, *(last for _, last in analysis.missing)])
+        stop = min(stop, end or stop, job.options.end or stop)
+        remaining, settings = analysis.remaining_offset(), job.settings()
+        manifest = Manifest(
             release=VERSION,
             created=datetime.now(UTC).isoformat(timespec="microseconds"),
             video_id=given.rows.video_ids[0] if given else info.id,
@@ -103,27 +95,30 @@ class Detector:
             width=info.width,
             height=info.height,
             fps=info.fps,
-            span=(start, end),
-            frames=log.frames,
-            tracks=len({entity_of(track.id) for track in analysis.tracks}),
-            missing=reading.missing,
-            shots=log.shots,
-            model=model.name,
+            span=(max(analysis.shots[0], job.options.start), stop),
+            frames=analysis.frames,
+            tracks=len({entity_of(track.id) for track in tracks}),
+            missing=analysis.missing,
+            shots=analysis.shots,
+            model=pipeline.model.name,
             weights=settings["weights"],
-            weights_sha256=model.sha256,
-            threshold=spec.threshold,
+            weights_sha256=pipeline.model.sha256,
+            threshold=pipeline.spec.threshold,
             options=settings,
             inputs=job.input_marks(),
             clock_offset=given.clock_offset if given else 0.0,
-            audio_offset=None
-            if offset.frames is None
-            else round(reading.delay + offset.frames / spec.rate, 6),
-            audio_offset_applied=reading.delay,
-            looks_dubbed=offset.looks_dubbed,
-            sound_tracks=list(reading.sound.tracks) if reading.sound else [],
-            device=str(self._pipeline.device),
-            timings={name: round(seconds, 3) for name, seconds in analysis.timings.items()},
+            audio_offset=None if remaining is None else round(typical + remaining, 6),
+            audio_offset_applied=round(typical, 6),
+            looks_dubbed=analysis.looks_dubbed(),
+            sound_tracks=list(sound.tracks) if sound else [],
+            device=str(pipeline.device),
+            timings={name: round(seconds, 3) for name, seconds in meter.timings().items()},
         )
+        write = partial(write_run, manifest, analysis, tracks, offsets, given)
+        run = publish(job.out, job.video, manifest, write)
+        if self._captioner:
+            self._captioner.caption(run)
+        return run
 
 
 def detect(
@@ -143,38 +138,9 @@ def detect(
     return Detector(**asdict(job.detector)).run(job, progress)
 
 
-def _write(folder: Path, manifest: Manifest, analysis: Analysis, given: GivenBoxes | None) -> None:
-    tracks = analysis.tracks
-    if given:
-        faces, bodies = given.scored(tracks := rejoined(analysis.tracks))
-    else:
-        size = manifest.width, manifest.height
-        faces, bodies = (to_rows(tracks, manifest.video_id, *size, body) for body in (False, True))
-    write_rows(folder / PREDICTIONS, faces)
-    write_rows(folder / BODIES, bodies)
-    write_voice(folder, analysis.voice)
-    write_people(folder, link(analysis.looks, tracks, manifest.options["people"]))
-
-    def series(file: str, column: str, values: list[tuple[str, float, float]]) -> None:
-        rows = ((entity_of(id), time + manifest.clock_offset, value) for id, time, value in values)
-        write_series(folder / file, column, rows)
-
-    series(POSES, "yaw", analysis.log.poses)
-    if own := list(_synchrony(analysis)):
-        series(SYNC, "sync", own)
-    try:
-        load_people(Run(folder, manifest))  # as every later command will
-    except InputError as error:
-        raise InputError(
-            f"{manifest.source} gave results that cannot be read back, so no run was written "
-            f"({error}) Save the video again as MP4, and please report this."
-        ) from error
-
-
-def _synchrony(analysis: Analysis) -> Iterator[tuple[str, float, float]]:
-    """Track ids, times, and the chance that the voice is that track's, if the model can tell."""
-    for track in analysis.tracks:
-        if analysis.curves.has(track.id, "own"):
-            times = np.arange(track.times[0], track.times[-1] + 1e-6, _SYNC_STEP)
-            chances = analysis.curves.probability(track.id, "own", times)
-            yield from zip(repeat(track.id), times.tolist(), chances.tolist())
+def _counted(events: Iterable[Event], total: float, progress: Progress | None) -> Iterator[Event]:
+    frames = 0
+    for event in events:
+        if progress and isinstance(event, Boxes):
+            progress(frames := frames + len(event.times), total)
+        yield event

@@ -28,6 +28,11 @@ def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return boxes.clip(0, [width, height, width, height])
 
 
+def to_fractions(boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Boxes in fractions of their windows."""
+    return (boxes - np.tile(windows[..., :2], 2)) / np.tile(sizes(windows).clip(1), 2)
+
+
 def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Shared area. Broadcasts: pass `a[:, None]` for every pair."""
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])

@@ -15,7 +15,7 @@ from asdcli.features.clips import regions
 from asdcli.models import checkpoints
 from asdcli.models.network import probability
 from asdcli.runs import BODIES, Run
-from asdcli.scoring import Scorer
+from asdcli.scoring import score
 from asdcli.streaming import stream_tracks
 from asdcli.tracking.given import entity_of, unbroken
 
@@ -69,12 +69,11 @@ class Inspector:
         explain = partial(
             self._network.explain, without=without, ignore_sync=ignore_sync, ablations=ablations
         )
-        delay = run.manifest.audio_offset_applied
         with (
             devices.shared_cores(self._device),
-            stream_tracks(run.video(), sound, spec, list(parts.values()), delay) as inputs,
+            stream_tracks(run.video(), sound, spec, list(parts.values()), run.offsets()) as inputs,
         ):
-            for scores in Scorer(self._network, without, explain).score(inputs):
+            for scores in score(self._network, inputs, without, explain):
                 times = (scores.first + np.arange(len(scores.values["talk"]))) / spec.rate
                 logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
                 values = {k: v for k, v in scores.values.items() if k in self.offers}

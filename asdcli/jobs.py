@@ -33,8 +33,11 @@ class Job:
     def check(self) -> tuple[VideoInfo, SoundSource | None, GivenBoxes | None]:
         """Open every input, so that a bad one is refused before any long work."""
         info, options = probe(self.video), self.options
-        if self.detector.no_audio and (options.audio or options.audio_stream is not None):
-            raise UsageError("--no-audio cannot be combined with --audio or --audio-stream.")
+        about_sound = options.audio, options.audio_stream, options.audio_offset
+        if self.detector.no_audio and any(option is not None for option in about_sound):
+            raise UsageError(
+                "--no-audio cannot be combined with --audio, --audio-stream or --audio-offset."
+            )
         if info.duration and options.start >= info.duration:
             raise InputError(
                 f"{self.video} lasts {info.duration:.2f} s, so --start {options.start:g} is past "

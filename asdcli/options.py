@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from asdcli.errors import UsageError
+from asdcli.limits import MAX_OFFSET
 from asdcli.models.catalog import own_weights
 
 OUT = Path("asd-out")
@@ -29,6 +30,7 @@ class DetectorOptions:
     ignore_sync: bool = False
     captions: bool = False
     caption_model: str | None = None  # a hub name or a folder; None: the paper's base model
+    raw_scores: bool = False  # the network's own, with no regard to the other faces
 
     def __post_init__(self) -> None:
         for name, choices in (("faces", FaceMethod), ("bodies", BodyMethod)):
@@ -53,14 +55,17 @@ class VideoOptions:
     boxes: Path | None = None
     body_boxes: Path | None = None
     audio: Path | None = None
-    audio_stream: int | None = None  # counted from 0 among audio streams; None: the default one
+    audio_stream: int | None = None  # counted from 0 among audio streams; None: chosen
     people: int | None = None  # how many different people there are, if known
+    audio_offset: float | None = None  # seconds by which the sound is late; None: find out
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < math.inf:
             raise UsageError("--start must be zero or more seconds.")
         if self.end is not None and not self.start < self.end < math.inf:
             raise UsageError("--end must be later than --start.")
+        if self.audio_offset is not None and not abs(self.audio_offset) <= MAX_OFFSET:
+            raise UsageError(f"--audio-offset must be within {MAX_OFFSET} seconds of zero.")
         if self.people is not None and self.people < 1:
             raise UsageError("--people must be at least 1.")
         if self.body_boxes and not self.boxes:

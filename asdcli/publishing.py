@@ -111,7 +111,11 @@ def _question(made: Manifest) -> tuple:
 def decisive(options: dict[str, Any], *besides: str) -> dict[str, Any]:
     """The options that change results. The model and files are compared separately."""
     passed_over = {"device", "model", "weights", "boxes", "body_boxes", "audio", *besides}
-    return {name: value for name, value in options.items() if name not in passed_over}
+    # An option that is not set equals one that an earlier release did not have.
+    given = {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }
+    return {name: value for name, value in given.items() if name not in passed_over}
 
 
 def _hashes(folder: Path) -> Iterator[tuple[str, str]]:

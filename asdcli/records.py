@@ -44,6 +44,10 @@ class SoundSource:
     offered: int = 1  # how many audio streams the file has
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def interpolate(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Rows of `values` (T, N) at other times, held constant beyond the ends."""
     return np.stack([np.interp(at, times, column) for column in values.T], axis=-1)

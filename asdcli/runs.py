@@ -12,12 +12,13 @@ from filelock import FileLock
 
 from asdcli.errors import InputError
 from asdcli.files import fingerprint, is_run, sha256, whole_file
+from asdcli.offsets import Offsets
 from asdcli.options import OUT
 from asdcli.records import Rows, ScoredTrack, SoundSource, Span, VideoInfo
 
 FORMAT = 1
 MANIFEST, PREDICTIONS, BODIES = "run.json", "predictions.csv", "bodies.csv"
-POSES, SYNC = "poses.csv", "sync.csv"
+POSES, SYNC, OFFSETS = "poses.csv", "sync.csv", "offsets.json"
 PEOPLE, VOICE, CAPTIONS = "people.json", "voice.json", "captions.json"
 
 _log = logging.getLogger(__name__)
@@ -125,6 +126,12 @@ class Run:
         tracks = to_tracks(self.rows(), self.manifest.width, self.manifest.height, bodies)
         return [replace(t, times=t.times - self.manifest.clock_offset) for t in tracks]
 
+    def offsets(self) -> Offsets:
+        """How late the sound is, for each track and time."""
+        if (self.folder / OFFSETS).exists():
+            return Offsets.read(self.folder / OFFSETS)
+        return Offsets.constant(self.manifest.audio_offset_applied)
+
     def video(self) -> VideoInfo:
         """The source video, checked to be the one that was scored."""
         from asdcli.media.video import probe
@@ -158,7 +165,7 @@ class Run:
     def inputs(self) -> list[Path]:
         """The files that no output may replace."""
         own = [self.folder / name for name in (MANIFEST, PREDICTIONS, BODIES, POSES, SYNC)]
-        own += [self.folder / name for name in (PEOPLE, VOICE, CAPTIONS)]
+        own += [self.folder / name for name in (PEOPLE, VOICE, CAPTIONS, OFFSETS)]
         return own + self.manifest.given_files()
 
     def wrote(self, path: Path) -> bool:

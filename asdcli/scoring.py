@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from asdcli import devices
 from asdcli.batching import by_length
+from asdcli.events import Scores
 from asdcli.features.audio import audio_features
 from asdcli.features.clips import Clip
 from asdcli.meter import Meter
@@ -16,120 +18,145 @@ from asdcli.models.network import Network, Tensors
 # Face pixels in one batch: what stays in a CPU's cache, and what keeps a GPU busy.
 _CPU_PIXELS, _GPU_PIXELS = 600_000, 64_000_000
 
+Extras = Callable[[Tensors], Tensors]
+"""Computes more outputs from a window's codes, feature maps included."""
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Scores:
-    """A network's outputs for consecutive frames of one track, from frame `first`."""
+
+class Coded(NamedTuple):
+    """The encoders' output for one track's frames from `first` up to `stop`."""
 
     track_id: str
     first: int
-    values: dict[str, np.ndarray]
+    stop: int
+    codes: Tensors
+    last: bool  # the track ends here
 
 
 @dataclass(slots=True, eq=False)
-class _Lane:
-    """One track's frames on their way through. Positions count from its first frame."""
+class _Inputs:
+    """One track's frames that wait to be encoded. Positions count from its first frame."""
+
+    first: int
+    pending: list[dict[str, np.ndarray]] = field(default_factory=list)
+    received: int = 0
+    encoded: int = 0
+    ended: bool = False
+
+
+class Encoder:
+    """Encodes each frame once, in runs of `spec.hop` frames with their context."""
+
+    def __init__(self, network: Network, meter: Meter, keep_maps: bool = False) -> None:
+        self._network, self._spec, self._meter = network, network.spec, meter
+        self._keep_maps, self._device = keep_maps, network.calibration.device
+        pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
+        self._most_frames = pixels // self._spec.face.size**2
+        self._tracks: dict[str, _Inputs] = {}
+
+    @torch.inference_mode()
+    def feed(self, clips: list[Clip]) -> list[Coded]:
+        """Take one scene's clips. Any track that has no clip among them has ended."""
+        for clip in clips:
+            if count := len(clip.arrays["face"]):
+                track = self._tracks.setdefault(clip.track_id, _Inputs(clip.first))
+                track.pending.append(clip.arrays)
+                track.received += count
+        for name in self._tracks.keys() - {clip.track_id for clip in clips}:
+            self._tracks[name].ended = True
+        coded: list[Coded] = []
+        while ready := [name for name, track in self._tracks.items() if self._is_ready(track)]:
+            coded += self._encode(ready)
+        return coded
+
+    def _is_ready(self, track: _Inputs) -> bool:
+        # At least one frame is always left over, to carry the news of the track's end.
+        needed = self._spec.hop + max(self._spec.context, 1)
+        return track.ended or track.received - track.encoded >= needed
+
+    def _encode(self, names: list[str]) -> list[Coded]:
+        spec, inputs, parts = self._spec, [], []
+        for track in (self._tracks[name] for name in names):
+            held = {
+                k: torch.from_numpy(np.concatenate([p[k] for p in track.pending]))
+                for k in track.pending[0]
+            }
+            start, stop = track.encoded, min(track.encoded + spec.hop, track.received)
+            low, high = max(start - spec.context, 0), min(stop + spec.context, track.received)
+            inputs.append(_latest(held, track.received, low, high))
+            parts.append(slice(start - low, stop - low))
+            rest = _latest(held, track.received, max(stop - spec.context, 0), track.received)
+            track.pending = [{name: tensor.numpy() for name, tensor in rest.items()}]
+        outputs = by_length(self._codes, inputs, self._most_frames, self._device, self._meter)
+        coded = []
+        for name, part, codes in zip(names, parts, outputs, strict=True):
+            track = self._tracks[name]
+            first = track.first + track.encoded
+            track.encoded += part.stop - part.start
+            if last := track.ended and track.encoded == track.received:
+                del self._tracks[name]
+            own = {k: v[part] for k, v in codes.items()}
+            coded.append(Coded(name, first, track.first + track.encoded, own, last))
+        return coded
+
+    def _codes(self, clips: Tensors) -> Tensors:
+        inputs = {name: devices.upload(t, self._device).float() for name, t in clips.items()}
+        if "sound" in inputs:
+            inputs["audio"] = audio_features(inputs["sound"], self._spec)
+        codes = self._network.encode(inputs)
+        return {k: v for k, v in codes.items() if self._keep_maps or not k.endswith("_maps")}
+
+
+@dataclass(slots=True, eq=False)
+class _Codes:
+    """One track's codes that wait for a decision. Positions count from its first frame."""
 
     id: str
     first: int
-    pending: list[dict[str, np.ndarray]] = field(default_factory=list)  # the latest inputs
-    codes: Tensors = field(default_factory=dict)  # the latest codes
+    codes: Tensors = field(default_factory=dict)  # the latest
     fading: dict[str, np.ndarray] = field(default_factory=dict)  # outputs from `emitted` on
     received: int = 0
-    encoded: int = 0
     emitted: int = 0
     ended: bool = False
 
 
-Decide = Callable[[Tensors], Tensors]
-
-
-class Scorer:
-    """A track's scores depend on that track alone, never on what it is batched with."""
+class Decider:
+    """Decides on overlapping windows. A track's outputs never depend on what it is batched with."""
 
     def __init__(
         self,
         network: Network,
+        meter: Meter,
         without: Collection[str] = (),
-        extras: Decide | None = None,
-        meter: Meter | None = None,
+        extras: Extras | None = None,
     ) -> None:
-        """`extras` computes more outputs from each window's codes, feature maps included."""
-        self._network, self._spec = network, network.spec
+        self._network, self._spec, self._meter = network, network.spec, meter
         self._without, self._extras = without, extras
-        self._device = network.calibration.device
-        self._pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
-        self._meter = meter or Meter()
-
-    def score(self, scenes: Iterable[list[Clip]]) -> Generator[Scores]:
-        """A track ends with the last scene in a row that has a clip of it."""
-        lanes: dict[str, _Lane] = {}
-        for clips in scenes:
-            for clip in clips:
-                if count := len(clip.arrays["sound"]):
-                    lane = lanes.setdefault(clip.track_id, _Lane(clip.track_id, clip.first))
-                    lane.pending.append(clip.arrays)
-                    lane.received += count
-            for name in lanes.keys() - {clip.track_id for clip in clips}:
-                lanes[name].ended = True
-            yield from self._advance(list(lanes.values()))
-            lanes = {name: lane for name, lane in lanes.items() if not lane.ended}
-        for lane in lanes.values():
-            lane.ended = True
-        yield from self._advance(list(lanes.values()))
+        self._tracks: dict[str, _Codes] = {}
 
     @torch.inference_mode()
-    def _advance(self, lanes: list[_Lane]) -> list[Scores]:
+    def feed(self, coded: list[Coded]) -> list[Scores]:
         spec, scores = self._spec, list[Scores]()
-        while ready := [lane for lane in lanes if self._can_encode(lane)]:
-            self._encode(ready)
-        while ready := [lane for lane in lanes if self._can_decide(lane)]:
-            stops = [min(lane.emitted + spec.window, lane.encoded) for lane in ready]
+        for name, first, stop, codes, last in coded:
+            track = self._tracks.setdefault(name, _Codes(name, first))
+            oldest = max(track.emitted - spec.window, 0)
+            kept = _latest(track.codes, track.received, oldest, track.received)
+            track.codes = {k: torch.cat([kept[k], v]) if kept else v for k, v in codes.items()}
+            track.received, track.ended = stop - track.first, last
+        most_frames, device = _GPU_PIXELS // spec.face.size**2, self._network.calibration.device
+        while ready := [track for track in self._tracks.values() if self._is_ready(track)]:
+            stops = [min(track.emitted + spec.window, track.received) for track in ready]
             # A track's last window reaches back, to have as much context as the others.
             windows = [
-                _latest(lane.codes, lane.encoded, max(stop - spec.window, 0), stop)
-                for lane, stop in zip(ready, stops, strict=True)
+                _latest(track.codes, track.received, max(stop - spec.window, 0), stop)
+                for track, stop in zip(ready, stops, strict=True)
             ]
-            outputs = self._batched(self._decide, windows, _GPU_PIXELS)
+            outputs = by_length(self._decide, windows, most_frames, device, self._meter)
             scores += map(self._merge, ready, stops, outputs)
+        self._tracks = {name: track for name, track in self._tracks.items() if not track.ended}
         return scores
 
-    def _can_encode(self, lane: _Lane) -> bool:
-        waiting = lane.received - lane.encoded
-        return waiting > 0 if lane.ended else waiting >= self._spec.hop + self._spec.context
-
-    def _can_decide(self, lane: _Lane) -> bool:
-        return lane.encoded > lane.emitted + (0 if lane.ended else self._spec.window)
-
-    def _encode(self, lanes: list[_Lane]) -> None:
-        spec, inputs, parts = self._spec, [], []
-        for lane in lanes:
-            held = {
-                k: torch.from_numpy(np.concatenate([p[k] for p in lane.pending]))
-                for k in lane.pending[0]
-            }
-            stop = min(lane.encoded + spec.hop, lane.received)
-            low, high = max(lane.encoded - spec.context, 0), min(stop + spec.context, lane.received)
-            inputs.append(_latest(held, lane.received, low, high))
-            parts.append(slice(lane.encoded - low, stop - low))
-            rest = _latest(held, lane.received, max(stop - spec.context, 0), lane.received)
-            lane.pending = [{name: tensor.numpy() for name, tensor in rest.items()}]
-        encoded = self._batched(self._codes, inputs, self._pixels)
-        for lane, part, codes in zip(lanes, parts, encoded, strict=True):
-            kept = _latest(
-                lane.codes, lane.encoded, max(lane.emitted - spec.window, 0), lane.encoded
-            )
-            lane.codes = {
-                k: torch.cat([kept[k], v[part]]) if kept else v[part] for k, v in codes.items()
-            }
-            lane.encoded += part.stop - part.start
-
-    def _codes(self, clips: Tensors) -> Tensors:
-        inputs = {name: devices.upload(t, self._device).float() for name, t in clips.items()}
-        codes = self._network.encode(
-            inputs | {"audio": audio_features(inputs["sound"], self._spec)}
-        )
-        return {k: v for k, v in codes.items() if self._extras or not k.endswith("_maps")}
+    def _is_ready(self, track: _Codes) -> bool:
+        return track.received > track.emitted + (0 if track.ended else self._spec.window)
 
     def _decide(self, codes: Tensors) -> Tensors:
         outputs = self._network.calibrated(self._network.decide(codes, self._without))
@@ -137,22 +164,33 @@ class Scorer:
         outputs |= self._extras(codes) if self._extras else {}
         return {name: tensor.float().cpu() for name, tensor in outputs.items()}
 
-    def _merge(self, lane: _Lane, stop: int, outputs: Tensors) -> Scores:
+    def _merge(self, track: _Codes, stop: int, outputs: Tensors) -> Scores:
         values = {
-            name: tensor[lane.emitted - stop :].numpy().copy() for name, tensor in outputs.items()
+            name: tensor[track.emitted - stop :].numpy().copy() for name, tensor in outputs.items()
         }
-        for name, old in lane.fading.items():
+        for name, old in track.fading.items():
             share = np.linspace(0, 1, len(old) + 2)[1:-1].reshape(-1, *[1] * (old.ndim - 1))
             values[name][: len(old)] = old + share * (values[name][: len(old)] - old)
-        done = stop - lane.emitted if stop == lane.encoded else self._spec.hop
-        lane.fading = {name: array[done:] for name, array in values.items()}
-        first = lane.first + lane.emitted
-        lane.emitted += done
-        return Scores(lane.id, first, {name: array[:done] for name, array in values.items()})
+        done = stop - track.emitted if stop == track.received else self._spec.hop
+        track.fading = {name: array[done:] for name, array in values.items()}
+        first = track.first + track.emitted
+        track.emitted += done
+        return Scores(track.id, first, {name: array[:done] for name, array in values.items()})
 
-    def _batched(self, function: Decide, items: list[Tensors], pixels: int) -> list[Tensors]:
-        frames = pixels // self._spec.face.size**2
-        return by_length(function, items, frames, self._device, self._meter)
+
+def score(
+    network: Network,
+    scenes: Iterable[list[Clip]],
+    without: Collection[str] = (),
+    extras: Extras | None = None,
+) -> Generator[Scores]:
+    """The network's outputs for clips that have their sound."""
+    meter = Meter()
+    encoder = Encoder(network, meter, keep_maps=extras is not None)
+    decider = Decider(network, meter, without, extras)
+    for clips in scenes:
+        yield from decider.feed(encoder.feed(clips))
+    yield from decider.feed(encoder.feed([]))
 
 
 def _latest(tensors: Tensors, end: int, low: int, high: int) -> Tensors:

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from common import heading, row
 
 from asdcli import devices
@@ -20,20 +21,22 @@ from asdcli.training.recipes import plan
 STREAMS_LEFT_OUT = ((), ("body",), ("audio",), ("face",), ("face", "body"), ("face", "audio"))
 
 corpus, cache, *files = map(Path, sys.argv[1:])
-heading("Checkpoint", "Left out", "AUC as recorded", "AUC staged", "AP staged", "Class ratio")
+heading("Checkpoint", "Left out", "AUC as recorded", "Staged", "Mouth covered", "Class ratio")
 for file in files or [bundled("bias.safetensors")]:
     options = TrainOptions(
         weights=file, faces="yunet", cache=cache, hold_out=bundled("held-out.txt")
     )
     recipe = plan(options)[1]
     network = checkpoints.load(weights=file).network.to(devices.find_device("auto"))
-    _, pieces = prepare([corpus], network.spec, options, lambda *_: None, print)
-    recipes = replace(recipe, augment="none"), recipe
-    sets = [validation.held_out_batches(pieces, network.spec, each) for each in recipes]
-    for without in [()] if files else STREAMS_LEFT_OUT:
-        natural, staged = (
-            validation.measure(network, validation.predict(network, batches, without=without))
-            for batches in sets
-        )
-        figures = natural["auc"], staged["auc"], staged["ap"], natural["class_ratio"]
+    _, pieces = prepare([corpus], network.spec, options, lambda *_: None, lambda _: None)
+    sets = [
+        validation.held_out_batches(pieces, network.spec, replace(recipe, augment=style), covered)
+        for style, covered in (("none", 0), ("robust", 0), ("robust", 1))
+    ]
+    for without in STREAMS_LEFT_OUT if network.spec.body else [()]:
+        predicted = [validation.predict(network, batches, without) for batches in sets]
+        covered = torch.cat([batch["cover"][batch["valid"]][:, 3] > 0 for batch in sets[-1]])
+        predicted[-1] = {name: values[covered] for name, values in predicted[-1].items()}
+        found = [validation.measure(network, each) for each in predicted]
+        figures = *(each["auc"] for each in found), found[0]["class_ratio"]
         row(file.parent.name, ", ".join(without), *(f"{x:.3f}" for x in figures))

@@ -2,8 +2,9 @@
 
 python benchmarks/heatmaps.py ../shared/eval [MODEL [WEIGHTS]]
 
-Reads each folder's labels.csv and the videos that it names. A cover is a quarter of the face
-crop's pixels, set to the crop's mean grey. The sound and the body crop are left alone.
+Reads each folder's labels.csv and the videos that it names. A cover is a quarter of one crop's
+pixels, set to the crop's mean grey. The body is tested with the face stream left out, since a
+visible face decides alone.
 """
 
 import sys
@@ -13,18 +14,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from common import heading, row
 
+from asdcli import scoring, streaming
 from asdcli.features.clips import Clip
 from asdcli.formats.ava import read_rows
 from asdcli.formats.tracks import to_tracks
 from asdcli.media.sound_choice import find_sound
+from asdcli.media.source import FileSource
 from asdcli.media.video import probe
 from asdcli.models import checkpoints
 from asdcli.models.network import Network, probability
 from asdcli.models.specs import Spec
 from asdcli.overlay.heat import enlarge
-from asdcli.scoring import Scorer
-from asdcli.streaming import Reading, stream
 from asdcli.tracking.bodies import body_stage
 from asdcli.tracking.given import replay
 
@@ -42,7 +44,7 @@ def talking_faces(labels: Path, spec: Spec) -> Iterator[tuple[Clip, np.ndarray]]
         def people(blocks, tracks=tracks):
             return bodies(replay(blocks, tracks), False)
 
-        with stream(Reading(info, find_sound(info)), spec, people) as scenes:
+        with streaming.stream(FileSource(info, find_sound(info)), spec, people) as scenes:
             clips = [clip for scene in scenes for clip in scene if len(clip.arrays["sound"])]
         for track in tracks:
             own = [clip for clip in clips if clip.track_id == track.id]
@@ -53,21 +55,22 @@ def talking_faces(labels: Path, spec: Spec) -> Iterator[tuple[Clip, np.ndarray]]
                 yield Clip(track.id, own[0].first, arrays), speaking
 
 
-def score(network: Network, clip: Clip) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities and face heatmaps."""
-    pieces = [piece.values for piece in Scorer(network, (), network.explain).score([[clip]])]
+def score(network: Network, clip: Clip, stream: str) -> tuple[np.ndarray, np.ndarray]:
+    """Probabilities, and one stream's heatmaps."""
+    without = ("face",) if stream == "body" else ()
+    pieces = [piece.values for piece in scoring.score(network, [[clip]], without, network.explain)]
     values = {k: torch.from_numpy(np.concatenate([p[k] for p in pieces])) for k in pieces[0]}
-    return probability(values).numpy(), values["face_heatmap"].numpy()
+    return probability(values).numpy(), values[f"{stream}_heatmap"].numpy()
 
 
-def covered(clip: Clip, heat: np.ndarray) -> Clip:
+def covered(clip: Clip, stream: str, heat: np.ndarray) -> Clip:
     """Without the quarter where `heat` is highest. It holds one map, or one for each frame."""
     arrays = dict(clip.arrays)
-    for name in arrays.keys() & {"face", "flow"}:
+    for name in arrays.keys() & {stream, "flow"}:
         side = arrays[name].shape[1]
         large = np.array([enlarge(one, side) for one in heat]).reshape(len(heat), -1)
         cover = (large.argsort(1).argsort(1) >= 0.75 * side**2).reshape(-1, side, side)
-        if name == "face":
+        if name == stream:
             grey = arrays[name].mean((1, 2), keepdims=True).astype(np.uint8)
             arrays[name] = np.where(cover, grey, arrays[name])
         else:
@@ -75,33 +78,26 @@ def covered(clip: Clip, heat: np.ndarray) -> Clip:
     return Clip(clip.track_id, clip.first, arrays)
 
 
-def changes(network: Network, clip: Clip, speaking: np.ndarray) -> list[float]:
+def changes(network: Network, stream: str, clip: Clip, speaking: np.ndarray) -> list[float]:
     """The mean absolute change in probability under each of the four covers."""
-    before, heat = score(network, clip)
+    before, heat = score(network, clip, stream)
     # A cover that moves adds motion of its own, so a still one is measured too.
     still = heat[speaking].mean(0, keepdims=True)
-    covers = (still, -still, heat, -heat)
-    return [np.abs(score(network, covered(clip, c))[0] - before)[speaking].mean() for c in covers]
+    after = (score(network, covered(clip, stream, c), stream) for c in (still, -still, heat, -heat))
+    return [np.abs(scores - before)[speaking].mean() for scores, _ in after]
 
 
 def main(folder: Path, model: str, weights: Path | None) -> None:
     cv2.setNumThreads(1)
     network = checkpoints.load(model, weights).network.for_inference(CPU, torch.float32)
-    sets = {
-        labels.parent.name: [
-            changes(network, *face) for face in talking_faces(labels, network.spec)
-        ]
-        for labels in sorted(folder.glob("*/labels.csv"))
-    }
-    sets["all"] = [face for faces in sets.values() for face in faces]
-    print("| Set | Faces | Cover | Hottest quarter | Coldest quarter | Faces where hottest wins |")
-    print("|---|---|---|---|---|---|")
-    for name, faces in sets.items():
-        for cover, (hot, cold) in zip(
-            ("still", "per frame"), np.transpose(faces).reshape(2, 2, -1), strict=True
-        ):
-            means = f"{hot.mean():.3f} | {cold.mean():.3f}"
-            print(f"| {name} | {len(faces)} | {cover} | {means} | {(hot > cold).sum()} |")
+    files = sorted(folder.glob("*/labels.csv"))
+    faces = [face for labels in files for face in talking_faces(labels, network.spec)]
+    heading("Stream", "Cover", "Hottest quarter", "Coldest quarter", "People where hottest wins")
+    for stream in ("face", "body") if network.spec.body else ("face",):
+        found = np.transpose([changes(network, stream, *face) for face in faces]).reshape(2, 2, -1)
+        for cover, (hot, cold) in zip(("still", "per frame"), found, strict=True):
+            wins = f"{(hot > cold).sum()} of {len(faces)}"
+            row(stream, cover, f"{hot.mean():.3f}", f"{cold.mean():.3f}", wins)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 from asdcli.models import checkpoints
 from asdcli.records import Track
-from asdcli.scoring import Scorer
+from asdcli.scoring import score
 from asdcli.streaming import stream_tracks
 from asdcli.tracking.yunet import Yunet
 
@@ -33,4 +33,4 @@ tracks = [
 ]
 network = checkpoints.load("lr-asd").network
 with stream_tracks(info, find_sound(info), network.spec, tracks) as clips:
-    print(sum(len(scores.values["talk"]) for scores in Scorer(network).score(clips)), "faces")
+    print(sum(len(scores.values["talk"]) for scores in score(network, clips)), "faces")

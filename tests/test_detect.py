@@ -184,27 +184,6 @@ def test_a_moved_sound_file_is_named(detector, short, tmp_path):
         asdcli.render(run)
 
 
-def test_late_sound_is_measured_and_allowed_for(detector, sample_run, tmp_path):
-    run = detector.detect(resave(SAMPLE, tmp_path / "late", Form(delay=0.32), 480), out=tmp_path)
-    assert run.manifest.audio_offset_applied == pytest.approx(0.32, abs=0.081)
-    assert sample_run.manifest.audio_offset == pytest.approx(0, abs=0.081)
-    assert agreement(sample_run, run) > 0.9
-
-
-def test_late_sound_costs_a_second_decoding_only_if_the_crops_were_not_kept(
-    detector, tmp_path, monkeypatch
-):
-    video, runs, passes = resave(SAMPLE, tmp_path / "late", Form(delay=0.32), 480), [], []
-    for room in (1 << 30, 0):
-        monkeypatch.setattr("asdcli.pipeline._KEPT_BYTES", room)
-        counts = []
-        run = detector.detect(video, out=tmp_path, progress=lambda n, _, c=counts: c.append(n))
-        runs.append((run.manifest.audio_offset_applied, run.rows().scores.tolist()))
-        passes.append(counts.count(counts[0]))
-    assert runs[0] == runs[1]
-    assert passes[0] == 1 < passes[1]
-
-
 def test_dubbing_is_noticed_and_can_be_ignored(detector, sample_run, tmp_path):
     other = np.roll(sound_of(SAMPLE, 16000), 56000)
     video = save(tmp_path / "dubbed", pictures_of(SAMPLE, 480), other)

@@ -187,7 +187,7 @@ def test_networks_keep_to_their_device_in_half_precision(model, request):
     meta = torch.device("meta")
     network = checkpoints.load(model).network.for_inference(meta, torch.float16)
     spec = network.spec
-    shapes = {"face": (spec.face.size,) * 2, "body": (32, 32), "flow": (64, 64, 2)}
+    shapes = {"face": (spec.face.size,) * 2, "body": (64, 64), "flow": (64, 64, 2)}
     inputs = {name: torch.zeros(2, 12, *shape, device=meta) for name, shape in shapes.items()}
     sound = torch.zeros(2, 12, 16000 // spec.rate, device=meta)
     codes = network.encode(inputs | {"audio": audio_features(sound, spec)})

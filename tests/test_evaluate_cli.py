@@ -92,3 +92,15 @@ def test_videos_are_scored_on_their_boxes_and_resumed(tmp_path):
     assert (result.protocol, result.figures["rows"]) == ("official", 2 * len(rows))
     scores = [read_rows(run / "predictions.csv").scores for run in finished.parents[1].glob("*/")]
     np.testing.assert_allclose(*scores, atol=0.02)
+
+
+def test_videos_are_listed_worst_first_with_their_rows(asd, tmp_path):
+    scores = {"good": TIMES < 2, "bad": TIMES >= 2, "fair": TIMES < 3}
+    parts = [person("a", TIMES, LEFT, TIMES < 2, own, video) for video, own in scores.items()]
+    save(tmp_path / "all.csv", *parts)
+    done = asd("evaluate", "--gt", "all.csv", "--pred", "all.csv", "--pred", "all.csv")
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert [line for line in lines if line and line[0] in scores] == [
+        [video, *["100", ap] * 2]
+        for video, ap in (("bad", "0.5000"), ("fair", "0.6667"), ("good", "1.0000"))
+    ]

@@ -138,7 +138,7 @@ def test_a_run_that_cannot_be_read_back_is_not_published(detector, short, tmp_pa
     def twice(path, rows):
         write_rows(path, concatenate([rows, rows]))
 
-    monkeypatch.setattr("asdcli.detector.write_rows", twice)
+    monkeypatch.setattr("asdcli.run_writer.write_rows", twice)
     with pytest.raises(InputError, match="cannot be read back"):
         detector.detect(short, out=tmp_path)
     assert list_runs(tmp_path) == []

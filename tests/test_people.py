@@ -69,7 +69,7 @@ def test_a_track_in_anothers_gap_is_not_on_screen_with_it():
 
 
 def test_looks_link_a_person_across_framings_but_never_with_a_double():
-    from asdcli.people.looks import Looks
+    from asdcli.people.looks import Looks, summed
     from asdcli.people.network import Embedder
 
     frames = list(read_frames(probe(SAMPLE), 0, 8, threads=1))[::40]
@@ -86,11 +86,12 @@ def test_looks_link_a_person_across_framings_but_never_with_a_double():
             tracks.append(track(len(tracks), (number, number + 1)))
             looks.observe(frame, tracks[-1].id, face.astype(float))
     tracks.append(track("unseen", (5, 6)))
-    groups = [[id.removeprefix("talk:") for id in group] for group in link(looks.vectors(), tracks)]
+    vectors = summed(looks.take(everything=True))
+    groups = [[id.removeprefix("talk:") for id in group] for group in link(vectors, tracks)]
     assert [groups[0], groups[-1]] == [["0", "2"], ["unseen"]]
     assert groups[1:-1] in ([["1", "3"], ["4"]], [["1", "4"], ["3"]])
-    assert len(link(looks.vectors(), tracks, 1)) == 2
-    assert link(looks.vectors(), []) == []
+    assert len(link(vectors, tracks, 1)) == 2
+    assert link(vectors, []) == []
 
 
 def test_a_track_that_the_file_does_not_mention_is_its_own_person(run):

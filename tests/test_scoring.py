@@ -23,7 +23,7 @@ from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
 from asdcli.models import checkpoints, specs
 from asdcli.models.network import Network
-from asdcli.scoring import Scorer
+from asdcli.scoring import score
 from asdcli.streaming import stream_tracks
 from asdcli.tracking.blocks import blocks
 
@@ -79,7 +79,7 @@ def test_every_frame_is_scored_once_with_its_full_context(spans, step, hop, most
     random = np.random.default_rng(0)
     tracks = [(first, random.integers(0, 255, length, np.uint8)) for first, length in spans]
     network = Sums(spec, most)
-    found = collect(Scorer(network).score(scenes_of(tracks, step)))
+    found = collect(score(network, scenes_of(tracks, step)))
     for name, (first, values) in enumerate(tracks):
         assert found[str(name)][0] == first
         np.testing.assert_allclose(found[str(name)][1], np.convolve(values, np.ones(7))[3:-3])
@@ -88,7 +88,7 @@ def test_every_frame_is_scored_once_with_its_full_context(spans, step, hop, most
 
 def test_windows_that_disagree_are_cross_faded():
     spec = replace(specs.LR_ASD, window=40, hop=20, context=0, face=specs.Crop(1))
-    scores = Scorer(Sums(spec)).score(scenes_of([(0, np.arange(200, dtype=np.uint8))], 25))
+    scores = score(Sums(spec), scenes_of([(0, np.arange(200, dtype=np.uint8))], 25))
     assert np.abs(np.diff(collect(scores, "mean")["0"][1])).max() < 2  # unfaded, they jump by 20
 
 
@@ -104,8 +104,8 @@ def sample_clips(spec):
 def test_a_tracks_scores_do_not_depend_on_its_batch(model):
     network = checkpoints.load(model).network.for_inference(torch.device("cpu"), torch.float32)
     scenes = sample_clips(network.spec)[:5]
-    together = collect(Scorer(network).score(scenes))["sample:1"][1]
-    alone = collect(Scorer(network).score(clips[1:] for clips in scenes))["sample:1"][1]
+    together = collect(score(network, scenes))["sample:1"][1]
+    alone = collect(score(network, (clips[1:] for clips in scenes)))["sample:1"][1]
     np.testing.assert_allclose(together, alone, atol=1e-3)
 
 
@@ -116,16 +116,16 @@ def test_encoding_in_pieces_changes_nothing(model, monkeypatch, request):
     network = checkpoints.load(model).network.for_inference(torch.device("cpu"), torch.float32)
     scenes = sample_clips(network.spec)[:2]
     assert len(network.pieces(torch.empty(2, 40), 36)) > 1
-    pieced = collect(Scorer(network).score(scenes))["sample:1"][1]
+    pieced = collect(score(network, scenes))["sample:1"][1]
     monkeypatch.setattr(network, "pieces", lambda frames, _: [slice(0, frames.shape[1])])
-    whole = collect(Scorer(network).score(scenes))["sample:1"][1]
+    whole = collect(score(network, scenes))["sample:1"][1]
     np.testing.assert_allclose(pieced, whole, atol=1e-3)
 
 
 def test_windowed_lr_asd_follows_one_whole_pass(shared):
     network = checkpoints.load("lr-asd").network.for_inference(torch.device("cpu"), torch.float32)
     scenes = [clips[:1] for clips in sample_clips(network.spec)]
-    windowed = torch.from_numpy(collect(Scorer(network).score(scenes))["sample:0"][1])
+    windowed = torch.from_numpy(collect(score(network, scenes))["sample:0"][1])
     whole = {
         name: torch.from_numpy(np.concatenate([c[0].arrays[name] for c in scenes]))[None].float()
         for name in ("face", "sound")

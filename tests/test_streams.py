@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from asdcli import geometry
 from asdcli.background import ahead
 from asdcli.media.video import probe, read_frames
-from asdcli.tape import Tape
 
 
 @given(st.integers(1, 5), st.integers(1, 20))
@@ -41,16 +40,6 @@ def test_a_producers_error_follows_its_items():
     assert list(islice(items, 2)) == [1, 0.5]
     with pytest.raises(ZeroDivisionError):
         next(items)
-
-
-@given(st.lists(st.integers(0, 30), max_size=4), st.integers(0, 30))
-def test_a_tape_starts_again_until_it_runs_out_of_room(reads, room):
-    tape = Tape(count(), lambda _: 1, room)
-    for length in reads:
-        assert list(islice(tape, length)) == list(range(length))
-        assert tape.rewinds == (length <= room)
-        if not tape.rewinds:
-            break
 
 
 def test_tiles_are_the_crops_of_their_boxes():

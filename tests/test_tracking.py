@@ -10,6 +10,7 @@ from forms import pictures_of
 from asdcli import InputError, geometry
 from asdcli.media.colour import BT601
 from asdcli.media.frame import Frame
+from asdcli.people.network import Embedder
 from asdcli.records import VideoInfo
 from asdcli.tracking.blocks import blocks
 from asdcli.tracking.mtcnn import Mtcnn
@@ -47,9 +48,10 @@ def follow(finder, draw, seconds, fps=25, min_face=None):
             u, v = planes[720:].reshape(2, 360, 640)
             yield Frame(number / fps, planes[:720], u, v, 1280, 720)
 
-    tracker = Tracker(VideoInfo(SAMPLE, 1280, 720, fps, seconds, 0, 0, BT601), finder, min_face)
+    info = VideoInfo(SAMPLE, 1280, 720, fps, seconds, 0, 0, BT601)
+    tracker = Tracker(info, finder, Embedder(), min_face)
     found, shots = {}, []
-    for block, tracks in tracker.scenes(blocks(frames(), 25)):
+    for block, tracks, _ in tracker.scenes(blocks(frames(), 25)):
         shots += [round(block.times[0] * fps)] * block.opens_shot
         for track in tracks:
             rows = block.holds(track.times)
@@ -122,6 +124,41 @@ def test_a_new_person_in_one_pane_gets_a_new_track(finder):
 
     tracks, _ = follow(finder, draw, 3)
     assert [(frames[0], frames[-1]) for frames, _ in tracks] == [(0, 37), (38, 74)]
+
+
+def full_shot(person):
+    return paste(WALLS[person].copy(), PEOPLE[person], 400, 100, 480)
+
+
+TRANSITIONS = {
+    "dissolve": lambda a, b, share: cv2.addWeighted(a, 1 - share, b, share, 0),
+    "fade": lambda a, b, share: cv2.convertScaleAbs((a, b)[share > 0.5], alpha=abs(2 * share - 1)),
+    "wipe": lambda a, b, share: np.where(np.arange(1280)[:, None] < 1280 * share, b, a),
+}
+
+
+@pytest.mark.parametrize("name", TRANSITIONS)
+def test_a_track_ends_where_one_person_turns_into_another(finder, name):
+    shots = full_shot(0), full_shot(1)
+    tracks, _ = follow(finder, lambda t: TRANSITIONS[name](*shots, min(max(t - 2, 0), 1)), 5)
+    (first, _), (second, _) = tracks
+    assert (first[0], second[-1]) == (0, 124)
+    assert 50 <= first[-1] < second[0] <= 75
+
+
+def test_a_track_outlasts_a_change_of_light(finder):
+    shot = full_shot(0)
+    tracks, _ = follow(finder, lambda t: cv2.convertScaleAbs(shot, alpha=1 - t / 6), 4)
+    assert [len(frames) for frames, _ in tracks] == [100]
+
+
+def test_a_cut_is_found_behind_black_bars(finder):
+    def draw(time):
+        canvas = np.zeros((720, 1280, 3), np.uint8)
+        canvas[180:540] = 150 + WALLS[time > 0.5][180:540] // 4
+        return canvas
+
+    assert follow(finder, draw, 1)[1] == [0, 13]
 
 
 def crowd(count, width, columns):

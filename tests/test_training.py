@@ -21,7 +21,7 @@ from asdcli.models import specs
 from asdcli.models.store import bundled
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import record_layout
-from asdcli.training.data import _unless_interrupted, prepare
+from asdcli.training.data import _held_out, _unless_interrupted, prepare
 from asdcli.training.examples import Batches
 from asdcli.training.learner import Learner
 from asdcli.training.loop import Watchers
@@ -158,7 +158,7 @@ def test_an_unusable_video_never_leaves_nothing_to_validate_on(data, tmp_path):
     for seed in range(6):
         notes, options = [], {"gt": tmp_path / "labels.csv", "cache": data / "cache", "seed": seed}
         assert all(prepared(*videos, note=notes.append, **options))
-        assert notes == [f"Left out: {videos[2]} has no audio stream."]
+        assert notes[:-1] == [f"Left out: {videos[2]} has no audio stream."]
 
 
 def test_labels_on_another_clock_are_pointed_out(data, tmp_path):
@@ -184,6 +184,35 @@ def test_a_hopeless_split_is_refused_before_preparing(tmp_path, names, patterns,
     videos[0].touch()
     with pytest.raises(InputError, match=message):
         prepared(*videos, note=unreached, hold_out=patterns and tmp_path / "held.txt")
+
+
+def test_labels_that_cannot_be_used_are_counted(data, tmp_path):
+    rows, notes = read_rows(data / "labels.csv"), []
+    brief = (rows.video_ids == "one") & (rows.times >= 5.79)
+    rows = replace(rows, entity_ids=np.where(brief, "brief", rows.entity_ids))
+    write_rows(tmp_path / "labels.csv", rows)
+    prepared(data, note=notes.append, gt=tmp_path / "labels.csv", cache=tmp_path)
+    assert len(notes) == 2
+    assert re.match(r"Left out: 0.20 s of the 6.00 s labelled in .*one\.mp4", notes[0])
+    assert re.match(r"Holding out 1 of 2 videos to validate on: .*(one|two)\.mp4$", notes[1])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_copies_and_clips_of_one_recording_stay_on_one_side(tmp_path, seed):
+    contents = {"a": 1, "a copy": 1, "b_30.5-60.5": 2, "b_60.5-90.5": 3, "c": 4, "d_1": 3}
+    videos = [tmp_path / f"{name}.mp4" for name in contents]
+    for video in videos:
+        video.write_text(str(contents[video.stem]))
+    chosen = {video.stem for video in _held_out(videos, TrainOptions(seed=seed))}
+    assert chosen in ({"a", "a copy"}, {"b_30.5-60.5", "b_60.5-90.5", "d_1"}, {"c"})
+    (tmp_path / "held.txt").write_text("a.mp4")
+    assert _held_out(videos, TrainOptions(hold_out=tmp_path / "held.txt")) == set(videos[:2])
+
+
+def test_fine_tuning_begins_with_the_score_so_far(data, tmp_path):
+    notes = []
+    train(data, tmp_path, Watchers(note=notes.append), weights="bias", epochs=0.1)
+    assert re.match(r"Before training: ap 0\.\d{3} ", notes[-1])
 
 
 def test_after_ctrl_c_a_worker_starts_no_more_videos(monkeypatch):

@@ -51,6 +51,13 @@ def command(
         int | None,
         Option(help="One audio stream, counted from 0. Default: all that carry the talk."),
     ] = None,
+    audio_offset: Annotated[
+        float | None,
+        Option(help="Seconds by which the sound is late; negative if early. Default: found."),
+    ] = None,
+    raw_scores: Annotated[
+        bool, Option("--raw-scores", help="Give the network's own scores, each face judged alone.")
+    ] = False,
     no_audio: Annotated[
         bool, Option("--no-audio", help="Score lip and body motion alone.")
     ] = False,
@@ -103,9 +110,8 @@ def _one(video: Path, out: Path, keywords: dict[str, Any]) -> None:
     made = run.manifest
     print_summary(run)
     _warn(Outcome.of(job, run, "done"), job.detector.ignore_sync)
-    if delay := made.audio_offset_applied:
-        way = "late" if delay > 0 else "early"
-        note(f"The sound is {abs(delay):.2f} s {way}; scores allow for that.")
+    if offset := run.offsets().describe():
+        note(f"{offset} The scores allow for that.")
     if not made.tracks:
         say("No faces were found. For very small ones, lower --min-face.")
     how = f"{made.model} on {made.device}"

@@ -9,6 +9,11 @@ from asdcli.cli.console import out
 from asdcli.evaluation.result import Evaluation
 
 _AP = {"official": "Official AP", "end-to-end": "End-to-end AP"}
+_COLUMNS = {  # of a breakdown; results side by side show the first two
+    "columbia": ["rows", "f1", "precision", "recall"],
+    "diarization": ["total", "der", "missed", "false_alarm", "confusion"],
+}
+_MOST_GROUPS = 20
 _NAMES = {
     "ap": "AP",
     "auc": "AUC",
@@ -22,6 +27,7 @@ _NAMES = {
     "orientation": "Orientation (degrees)",
     "head_to_body": "Face / body area",
     "category": "WASD category",
+    "video": "Video, worst first",
 }
 
 
@@ -39,7 +45,7 @@ def _summary(results: Sequence[Evaluation]) -> Table:
                 name, *(_cell(r, "ap") if r.protocol == protocol else "" for r in results)
             )
     if any("ap_gain" in result.intervals for result in results):
-        table.add_row("AP less the first's", *(_gain(r, results[0]) for r in results))
+        table.add_row("Gain in AP over the first", *(_gain(r, results[0]) for r in results))
     for key in dict.fromkeys(key for result in results for key in result.figures if key != "ap"):
         name = "Mean F1" if (key, results[0].protocol) == ("f1", "columbia") else _name(key)
         table.add_row(name, *(_cell(result, key) for result in results))
@@ -47,18 +53,20 @@ def _summary(results: Sequence[Evaluation]) -> Table:
 
 
 def _breakdown(kind: str, results: Sequence[Evaluation]) -> Table:
+    keys = _COLUMNS.get(results[0].protocol, ["rows", "ap", "balanced_accuracy", "f1"])
     if len(results) > 1:
-        keys = ["f1" if kind == "speaker" else "ap"]
-        headers = [f"{_name(keys[0])}\n{result.name}" for result in results]
+        keys = keys[:2]
+        headers = [f"{_name(key)}\n{result.name}" for result in results for key in keys]
     else:
-        metrics = ["precision", "recall"] if kind == "speaker" else ["ap", "balanced_accuracy"]
-        keys = ["rows", *metrics, "f1"]
         headers = [_name(key) for key in keys]
     table = _table(_name(kind), headers)
     found = [result.breakdowns.get(kind, {}) for result in results]
-    for group in dict.fromkeys(group for groups in found for group in groups):
+    names = list(dict.fromkeys(group for groups in found for group in groups))
+    for group in names[:_MOST_GROUPS]:
         cells = (_number(g[group][key]) if group in g else "" for g in found for key in keys)
         table.add_row(group, *cells)
+    if len(names) > _MOST_GROUPS:
+        table.caption = f"and {len(names) - _MOST_GROUPS:,} more: --json lists them all"
     return table
 
 

@@ -96,9 +96,10 @@ def command(
     if given := [name for name, value in captioner.items() if value is not None]:
         raise UsageError(f"{_flag(given[0])} is for --model captioner.")
     from asdcli.training.loop import Watchers, train
+    from asdcli.training.validation import describe
 
     def validated(figures: dict[str, float]) -> None:
-        note("  ".join(f"{name} {value:.3f}" for name, value in figures.items()))
+        note(describe(figures))
 
     with progress_bar("Preparing", "videos") as preparing, progress_bar("Training") as training:
         best = train(videos, Watchers(preparing, training, validated, note), **keywords)

@@ -21,6 +21,7 @@ from asdcli.formats.spreadsheets import as_text, write_csv
 from asdcli.geometry import around, centres, sizes, squares
 from asdcli.media.encoder import VideoWriter
 from asdcli.media.video import read_frames
+from asdcli.offsets import Offsets
 from asdcli.records import Progress, SoundSource, VideoInfo, interpolate
 from asdcli.runs import Run, find_run
 from asdcli.turn_options import TURNS, TurnOptions
@@ -64,7 +65,7 @@ def clips(
     takes, refused = choose_takes(load_timeline(run, turns), settings)
     if settings.crop == "body" and any(np.isnan(take.track.bodies).any() for take in takes):
         raise InputError(f"{run.folder} lacks some body boxes. Use --crop face, or detect again.")
-    info, sound = run.video(), run.sound()
+    info, sound, offsets = run.video(), run.sound(), run.offsets()
     try:
         earlier = _earlier_files(folder, run, force)  # now too, so as to refuse before the work
         folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +74,7 @@ def clips(
             stem = re.sub(r"[^\w-]", "_", run.manifest.video_id).lstrip("-")[:60]
             for number, take in enumerate(takes, 1):
                 path = scratch / f"{stem}-{number:04}.mp4"
-                rows.append(_write(path, info, sound, take, settings))
+                rows.append(_write(path, info, sound, offsets.of(take.track.id), take, settings))
                 if progress:
                     progress(number, len(takes))
             write_csv(scratch / MANIFEST, COLUMNS, rows)
@@ -86,7 +87,12 @@ def clips(
 
 
 def _write(
-    path: Path, info: VideoInfo, sound: SoundSource | None, take: Take, options: ClipOptions
+    path: Path,
+    info: VideoInfo,
+    sound: SoundSource | None,
+    offsets: Offsets,
+    take: Take,
+    options: ClipOptions,
 ) -> tuple:
     """One clip, and its row of the manifest."""
     times, boxes, size = take.track.times, _boxes(take, options), (options.size, options.size)
@@ -94,7 +100,7 @@ def _write(
         if (first := next(frames, None)) is None:
             raise InputError(f"{info.path} has no frame at {take.start} s. Raise --min-length.")
         count = 0
-        with VideoWriter(path, info, size, sound, first.time) as writer:
+        with VideoWriter(path, info, size, sound, first.time, offsets) as writer:
             for frame in chain([first], frames):
                 box = interpolate(np.asarray(frame.time), times, boxes)
                 writer.write(frame.time, *crop(frame, box, *size))

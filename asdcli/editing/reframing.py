@@ -76,8 +76,9 @@ def _render(
 ) -> None:
     info, starts = run.video(), [view.start for view in views]
     start, end = starts[0], views[-1].end
+    shape = int(size[0]), int(size[1])
     with (
-        VideoWriter(path, info, (int(size[0]), int(size[1])), run.sound(), start) as writer,
+        VideoWriter(path, info, shape, run.sound(), start, run.offsets()) as writer,
         closing(read_frames(info, start, end)) as frames,
     ):
         for frame in frames:

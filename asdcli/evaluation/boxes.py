@@ -65,17 +65,20 @@ class BoxScorer:
         if protocol == "end-to-end":
             figures |= _detection_figures(pairs, cases.truth)
         groups = self._groups(pairs, labels, predictions, names, videos, notes)
+        measured = {
+            kind: {n: defined(cases.select(m).measure()) for n, m in masks.items() if m.any()}
+            for kind, masks in groups.items()
+            if masks
+        }
+        if len(names) > 1:
+            measured["video"] = breakdowns.by_video(cases, names)
         given = [self.gt, self.options.body_boxes, self.options.categories]
         return Evaluation(
             name=predictions.name,
             protocol=protocol,
             figures=defined(figures),
             intervals=self._intervals(cases, names, protocol, notes),
-            breakdowns={
-                kind: {n: defined(cases.select(m).measure()) for n, m in masks.items() if m.any()}
-                for kind, masks in groups.items()
-                if masks
-            },
+            breakdowns=measured,
             notes=notes,
             inputs=predictions.inputs + [file for p in given if p for file in files_of(p)],
             curve=cases.curve(),

@@ -7,14 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from asdcli.errors import InputError, some
+from asdcli.evaluation.cases import Cases
 from asdcli.evaluation.frames import nearest
 from asdcli.evaluation.joining import partners
 from asdcli.evaluation.pairs import Pairs, take
 from asdcli.evaluation.predictions import Predictions
+from asdcli.evaluation.result import Figures, defined
 from asdcli.formats.ava import concatenate, read_rows
-from asdcli.formats.keys import rows_by
+from asdcli.formats.keys import groups, rows_by
+from asdcli.formats.recordings import recording_of
 from asdcli.formats.series import read_series
-from asdcli.formats.wasd import read_categories, youtube_id
+from asdcli.formats.wasd import read_categories
 from asdcli.geometry import areas, sizes
 from asdcli.records import Rows
 from asdcli.runs import BODIES, POSES
@@ -29,6 +32,12 @@ _CROWD = 4
 _POSE_REACH = 1.0  # seconds
 
 
+def by_video(cases: Cases, names: list[str]) -> dict[str, Figures]:
+    """Each video's figures, worst first. One in which nobody speaks has no AP, and comes last."""
+    figures = [cases.select(rows).measure() for rows in groups(cases.videos)]
+    return {names[n]: defined(figures[n]) for n in np.argsort([f["ap"] for f in figures]).tolist()}
+
+
 def by_width(pairs: Pairs, labels: Rows, predictions: Rows, frame_widths: np.ndarray) -> Groups:
     labelled = take(sizes(labels.boxes)[:, 0], pairs.labelled, np.nan)
     predicted = take(sizes(predictions.boxes)[:, 0], pairs.predicted, np.nan)
@@ -36,8 +45,8 @@ def by_width(pairs: Pairs, labels: Rows, predictions: Rows, frame_widths: np.nda
 
 
 def by_faces(pairs: Pairs) -> Groups:
-    groups = {str(count): pairs.faces == count for count in range(_CROWD)}
-    return groups | {f"{_CROWD}+": pairs.faces >= _CROWD}
+    masks = {str(count): pairs.faces == count for count in range(_CROWD)}
+    return masks | {f"{_CROWD}+": pairs.faces >= _CROWD}
 
 
 def by_orientation(pairs: Pairs, predictions: Predictions) -> Groups:
@@ -72,7 +81,7 @@ def by_proportion(
 def by_category(path: Path, names: list[str], videos: np.ndarray, notes: list[str]) -> Groups:
     """WASD's categories. `videos` holds each pair's index into `names`."""
     listed = {
-        category: np.array([name in ids or youtube_id(name) in ids for name in names])
+        category: np.array([name in ids or recording_of(name) in ids for name in names])
         for category, ids in read_categories(path).items()
     }
     known = np.any(list(listed.values()), axis=0)
@@ -89,5 +98,5 @@ def _bins(values: np.ndarray, edges: Sequence[float]) -> Groups:
     if unknown.all():
         return {}
     values = values.round(6)  # so that a face of exactly 40 pixels is not 39.999...
-    groups = {f"{low}-{high}": (low <= values) & (values < high) for low, high in pairwise(edges)}
-    return groups | {f"{edges[-1]}+": values >= edges[-1], "unknown": unknown}
+    masks = {f"{low}-{high}": (low <= values) & (values < high) for low, high in pairwise(edges)}
+    return masks | {f"{edges[-1]}+": values >= edges[-1], "unknown": unknown}

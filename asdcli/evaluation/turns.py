@@ -5,7 +5,7 @@ from pathlib import Path
 from asdcli.errors import InputError
 from asdcli.evaluation.options import Options
 from asdcli.evaluation.predictions import Source, latest_runs, name_of, note_absent, runs_of
-from asdcli.evaluation.result import Evaluation
+from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.rttm import read_rttm, token
 from asdcli.turn_options import TurnOptions
 from asdcli.turns.diarization import Errors, diarization_errors
@@ -25,7 +25,7 @@ def score_turns(gt: Path, source: Source, options: Options) -> Evaluation:
     note_absent(labelled, latest, notes)
     each = []
     for video, run in latest.items():
-        found = [tier.turns for tier in load_timeline(run, turns).tiers]
+        found = [tier.turns for tier in load_timeline(run, turns).as_heard().tiers]
         each.append(diarization_errors(labelled[video], found, run.manifest.span, collar))
         if run.manifest.options.get("start") or run.manifest.options.get("end"):
             notes.append(f"Left out the labels of {video} beyond its run's --start and --end.")
@@ -35,11 +35,18 @@ def score_turns(gt: Path, source: Source, options: Options) -> Evaluation:
             f"{gt} has no speech in what the runs cover, so the error rate is undefined. "
             "Use more labels or a smaller --collar."
         )
+    by_video = {
+        video: {"der": own.rate, **own._asdict()}
+        for video, own in zip(latest, each, strict=True)
+        if own.total
+    }
+    worst_first = dict(sorted(by_video.items(), key=lambda pair: -pair[1]["der"]))
     counts = {"videos": len(latest), "labelled_videos": len(labelled)}
     return Evaluation(
         name=name_of(source),
         protocol="diarization",
         figures={"der": errors.rate, **errors._asdict(), **counts},
+        breakdowns={"video": {k: defined(v) for k, v in worst_first.items()}} if each[1:] else {},
         notes=notes,
         inputs=[gt, *(path for run in runs for path in run.inputs())],
     )

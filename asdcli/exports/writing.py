@@ -67,14 +67,14 @@ def _write_text(path: Path, lines: Iterable[str]) -> None:
 
 
 def _lines(timeline: Timeline, format: str, folder: Path) -> Iterable[str]:
-    manifest = timeline.run.manifest
+    if format == "json":
+        return [json_text(timeline)]
+    manifest, timeline = timeline.run.manifest, timeline.as_heard()
     named = ((start, end, tier.name) for start, end, tier in timeline.turns())
     if format == "rttm":
         return rttm_lines(manifest.video_id, named)
     if format == "vtt":
         return vtt_lines((start, end, name, [name]) for start, end, name in named)
-    if format == "json":
-        return [json_text(timeline)]
     tiers = {tier.name: timeline.states(tier) for tier in timeline.tiers}
     if format == "textgrid":  # Praat cannot open a file without tiers
         return textgrid_lines(tiers or {"nobody": []}, manifest.span[1])

@@ -1,25 +1,21 @@
 """The one seam from video, tracks and a spec to model inputs: for scoring and training alike."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from asdcli import geometry
+from asdcli.events import Event
 from asdcli.features.flow import FLOW_LAG, face_flow
 from asdcli.media.frame import Frame
-from asdcli.media.sound import SAMPLE_RATE, Soundtrack
 from asdcli.models.specs import Crop, Spec
-from asdcli.records import SoundSource, Track, interpolate
+from asdcli.records import Track, interpolate
 from asdcli.tracking.blocks import Scene
 
 _STEADY = np.arange(-6, 7) / 25  # seconds over which a square crop's place is a median
-
-Listener = Callable[[np.ndarray, float], None]
-"""Overhears the sound as it is read: samples, and the time of the first."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,17 +25,15 @@ class Clip:
     track_id: str
     first: int
     arrays: dict[str, np.ndarray]  # "face", "body", "flow", "sound": each (T, ...), T may be 0
+    regions: dict[str, np.ndarray] = field(default_factory=dict)  # the (T, 4) boxes of each crop
 
 
 class Crops(NamedTuple):
-    """One scene's clips before they have sound, which may then be tried at several delays."""
+    """One scene's clips, before they have sound."""
 
     ticks: range  # the scene's model frames
     clips: list[Clip]  # one for each track
-
-    def size(self) -> int:
-        """Roughly, in bytes."""
-        return 1000 + sum(array.nbytes for clip in self.clips for array in clip.arrays.values())
+    events: Sequence[Event]  # what earlier stages have to report
 
 
 def regions(track: Track, times: np.ndarray, spec: Spec) -> dict[str, np.ndarray]:
@@ -54,7 +48,7 @@ def regions(track: Track, times: np.ndarray, spec: Spec) -> dict[str, np.ndarray
 
 def crop(scenes: Iterable[Scene], spec: Spec) -> Generator[Crops]:
     recent: deque[Frame] = deque(maxlen=FLOW_LAG)
-    for block, tracks in scenes:
+    for block, tracks, events in scenes:
         ticks = block.ticks(spec.rate)
         frames = block.nearest(np.array(ticks) / spec.rate)
         if block.opens_shot:
@@ -76,35 +70,8 @@ def crop(scenes: Iterable[Scene], spec: Spec) -> Generator[Crops]:
                 pairs = zip(earlier[part], frames[part], boxes["face"], strict=True)
                 fields = np.array([face_flow(*pair, spec.flow) for pair in pairs], np.float16)
                 arrays["flow"] = fields.reshape(-1, spec.flow, spec.flow, 2)
-            clips.append(Clip(track.id, first, arrays))
-        yield Crops(ticks, clips)
-
-
-def with_sound(
-    scenes: Iterable[Crops],
-    spec: Spec,
-    source: SoundSource | None,
-    delay: float = 0.0,
-    listener: Listener | None = None,
-) -> Generator[list[Clip]]:
-    """Each scene's whole clips. `delay` is how late the sound is, in seconds."""
-    step, shift = SAMPLE_RATE // spec.rate, round(delay * SAMPLE_RATE)
-    with ExitStack() as stack:
-        sound = None
-        for ticks, clips in scenes:
-            samples = np.zeros((len(ticks), step), np.float32)
-            if source:
-                sound = sound or stack.enter_context(Soundtrack(source, ticks.start / spec.rate))
-                position = ticks.start * step + shift
-                sound.forget(position)
-                samples = sound.read(position, samples.size).reshape(samples.shape)
-                if listener:
-                    listener(samples, ticks.start / spec.rate)
-            yield [_sounding(clip, samples[clip.first - ticks.start :]) for clip in clips]
-
-
-def _sounding(clip: Clip, samples: np.ndarray) -> Clip:
-    return replace(clip, arrays=clip.arrays | {"sound": samples[: len(clip.arrays["face"])]})
+            clips.append(Clip(track.id, first, arrays, boxes))
+        yield Crops(ticks, clips, events)
 
 
 def _greys(rule: Crop, frames: list[Frame], boxes: np.ndarray) -> np.ndarray:

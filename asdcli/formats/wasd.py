@@ -1,6 +1,5 @@
 """WASD's dataset_division.txt, which sorts its videos into categories."""
 
-import re
 from pathlib import Path
 
 from asdcli.errors import InputError
@@ -35,8 +34,3 @@ def read_categories(path: Path) -> dict[str, set[str]]:
     easy = {id for name, ids in categories.items() if name in _EASY for id in ids}
     hard = {id for name, ids in categories.items() if name not in _EASY for id in ids}
     return categories | {"Easy": easy, "Hard": hard}
-
-
-def youtube_id(video_id: str) -> str:
-    """WASD names a clip `<YouTube id>_<start>-<end>`."""
-    return re.sub(r"_[\d.]+-[\d.]+$", "", video_id)

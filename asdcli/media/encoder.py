@@ -17,18 +17,21 @@ from asdcli.errors import InputError
 from asdcli.media.colour import BT709, HLG, PQ, UNSPECIFIED
 from asdcli.media.container import open_media, picture_stream
 from asdcli.media.sound import Soundtrack
+from asdcli.offsets import IN_STEP, Offsets
 from asdcli.records import SoundSource, VideoInfo
 
 _X264 = {"preset": "veryfast", "crf": "20"}
 _WAITING = 4  # frames that may wait for the encoder
 _SOUND_RATE = 48_000
 _SOUND_PIECE = 8192  # samples encoded at once
+_FADE = 480  # samples over which the sound passes from one offset to the next
 
 
 class VideoWriter:
     """H.264 and AAC with the index first. Encoding runs behind the caller, on its own thread.
 
-    An odd `size` loses its last row or column. Time `start` becomes the file's time 0.
+    An odd `size` loses its last row or column. Time `start` becomes the file's time 0. The
+    sound is moved into step by the scene's `offsets`.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class VideoWriter:
         size: tuple[int, int],
         sound: SoundSource | None,
         start: float = 0.0,
+        offsets: Offsets = IN_STEP,
     ) -> None:
         self._source, self._start = source, start
         self._width, self._height = (side // 2 * 2 for side in size)
@@ -54,7 +58,7 @@ class VideoWriter:
                 av.open(target, "w", "mp4", container_options={"movflags": "+faststart"})
             )
             self._stream = self._add_picture()
-            self._sound = sound and _SoundWriter(self._file, sound, start, stack)
+            self._sound = sound and _SoundWriter(self._file, sound, start, offsets, stack)
             self._worker = stack.enter_context(ThreadPoolExecutor(1))
             self._resources = stack.pop_all()
 
@@ -115,7 +119,12 @@ class _SoundWriter:
     """Keeps the sound level with the picture. Times are the output's."""
 
     def __init__(
-        self, file: OutputContainer, source: SoundSource, start: float, stack: ExitStack
+        self,
+        file: OutputContainer,
+        source: SoundSource,
+        start: float,
+        offsets: Offsets,
+        stack: ExitStack,
     ) -> None:
         with open_media(source.path) as container:
             originals = (container.streams.audio[track] for track in source.tracks)
@@ -126,8 +135,11 @@ class _SoundWriter:
         assert isinstance(stream, av.AudioStream)
         stream.codec_context.bit_rate = 96_000 * channels
         self._stream = stream
-        self._track = stack.enter_context(Soundtrack(source, start, _SOUND_RATE, channels))
-        self._offset = round(start * _SOUND_RATE)
+        earliest = offsets.extremes()[0]
+        track = Soundtrack(source, start + earliest, _SOUND_RATE, channels)
+        self._track, self._offsets = stack.enter_context(track), offsets
+        self._start, self._earliest = round(start * _SOUND_RATE), round(earliest * _SOUND_RATE)
+        self._shift: int | None = None
         self._position: int | None = None
 
     def reach(self, time: float, piece: int = _SOUND_PIECE) -> None:
@@ -135,13 +147,23 @@ class _SoundWriter:
         if self._position is None:
             self._position = end
         while end - self._position >= piece:
-            first, count = self._offset + self._position, min(end - self._position, _SOUND_PIECE)
-            self._track.forget(first)
-            frame = av.AudioFrame.from_ndarray(self._track.read(first, count), "fltp", self._layout)
+            first, count = self._start + self._position, min(end - self._position, _SOUND_PIECE)
+            frame = av.AudioFrame.from_ndarray(self._read(first, count), "fltp", self._layout)
             frame.sample_rate, frame.time_base = _SOUND_RATE, Fraction(1, _SOUND_RATE)
             frame.pts = self._position
             self._file.mux(self._stream.encode(frame))
             self._position += count
+
+    def _read(self, first: int, count: int) -> np.ndarray:
+        late = self._offsets.at(np.array([(first + count / 2) / _SOUND_RATE]))[0]
+        before, self._shift = self._shift, round(late * _SOUND_RATE)
+        self._track.forget(first + self._earliest)
+        samples = self._track.read(first + self._shift, count)
+        if before is not None and before != self._shift:  # a sudden change would click
+            old = self._track.read(first + before, min(_FADE, count))
+            new = samples[:, : old.shape[1]]
+            new += np.linspace(1, 0, old.shape[1]) * (old - new)
+        return samples
 
     def finish(self, time: float) -> None:
         self.reach(time, piece=1)

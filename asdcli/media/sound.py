@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import Self
+from typing import Protocol, Self
 
 import av
 import numpy as np
@@ -19,6 +19,16 @@ _PIECE = 0.25  # seconds resampled at once; per-packet calls cost more than the 
 
 Pieces = Generator[tuple[int, np.ndarray]]
 """Positions, and the (channels, count) samples that begin at each."""
+
+
+class Sound(Protocol):
+    """Sound by sample position, which need not come from a file."""
+
+    def read(self, first: int, count: int) -> np.ndarray:
+        """(channels, count) samples from position `first`."""
+
+    def forget(self, before: int) -> None:
+        """Nothing before this position will be read again."""
 
 
 class Soundtrack:

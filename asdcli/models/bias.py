@@ -87,7 +87,7 @@ class Bias(Network):
 
     def encode(self, inputs: Tensors) -> Tensors:
         # The audio encoder's gates take means over the window, so it runs in `decide`.
-        codes = {"audio": inputs["audio"]}
+        codes = {"audio": inputs["audio"]} if "audio" in inputs else {}
         for name, stream in (("face", self.face), ("body", self.body)):
             maps = stream.maps(inputs[name])
             codes |= {name: maps.mean((-2, -1), dtype=torch.float32), f"{name}_maps": maps}
@@ -98,6 +98,13 @@ class Bias(Network):
         if "audio" in without or "face" in without:
             return outputs
         return outputs | self._listen(codes, outputs["talk"])
+
+    def offset_evidence(self, codes: Tensors) -> Tensor:
+        assert self.synchrony
+        # The face's own head says when it talks, since the sound's place is not yet known.
+        seen = self.heads["face"](self.attention["face"](self.face(codes["face"])))
+        talking = margin(seen).sigmoid()[..., None]
+        return self.synchrony.search(codes["face"], self._steps(codes)) * talking
 
     def learn(self, codes: Tensors, keep: Tensor) -> Tensors:
         streams = self.embed(codes)

@@ -69,9 +69,11 @@ class VisualStream(nn.Module):
         pool: bool,
         blocks: int,
         motion: bool,
+        still: bool = True,
     ) -> None:
+        """With `motion` it reads the steps between frames; with `still`, the middle frame too."""
         super().__init__()
-        self.motion, self.pool, self.width = motion, pool, (width := widths[-1])
+        self.motion, self.still, self.pool, self.width = motion, still, pool, (width := widths[-1])
         # The paper's 3-D convolution is this 2-D one over five stacked frames.
         self.front = nn.Sequential(
             conv_unit(_DEPTH, stem[0], stem[1], stem[2], eps=_EPS),  # width, kernel, stride
@@ -105,11 +107,11 @@ class VisualStream(nn.Module):
         """(B, T, H, W) pixels to (B, T, C, h, w) features, before the gate."""
         half, count, (stem, *stages) = _DEPTH // 2, pixels.shape[1], self.front
         if self.motion:
-            # The same five frames, as the middle one and the four steps between them.
             pictures = standardised(pixels)
             steps = pictures.diff(dim=1, prepend=pictures[:, :1]) * _MOTION_GAIN
-            steps = F.pad(steps, (0, 0, 0, 0, half - 1, half))
-            planes = [pictures, *(steps[:, n : n + count] for n in range(_DEPTH - 1))]
+            steps = F.pad(steps, (0, 0, 0, 0, half, half))
+            planes = [steps[:, n : n + count] for n in range(_DEPTH)]
+            planes[0] = pictures if self.still else planes[0]
         else:
             pictures = F.pad(published_scale(pixels), (0, 0, 0, 0, half, half))
             planes = [pictures[:, n : n + count] for n in range(_DEPTH)]

@@ -31,14 +31,20 @@ class Entry:
     summary: str
     weights: str | Download  # a bundled file's name, or where to get one
     spec: specs.Spec  # what `asd train` builds, and how a checkpoint without a spec is read
+    together: bool = False  # whether a scene's faces are judged together, or left as published
 
     def path(self) -> Path:
         return bundled(self.weights) if isinstance(self.weights, str) else self.weights.fetch()
 
 
 MODELS = {
-    "bias": Entry("face, body and audio, with lip synchrony", "bias.safetensors", specs.BIAS_PAPER),
-    "flow": Entry("face, optical flow and audio", "flow.safetensors", specs.FLOW),
+    "bias": Entry(
+        "face, body and audio, with lip synchrony",
+        "bias.safetensors",
+        specs.BIAS_PAPER,
+        together=True,
+    ),
+    "flow": Entry("face, optical flow and audio", "flow.safetensors", specs.FLOW, together=True),
     "lr-asd": Entry(
         "LR-ASD, its authors' AVA weights",
         Download(

@@ -88,10 +88,10 @@ class Flow(Network):
     def learn(self, codes: Tensors, keep: Tensor) -> Tensors:
         outputs = self.decide(codes) | {"penalty": self.head.weight.square().sum()}
         if self.face_head:
-            outputs |= {"face": margin(self.face_head(codes["face"])), "embedding": codes["face"]}
-        if self.face_head and self.audio:
             # Independent embeddings are averaged, to have the audio embedding's size.
             seen = codes["face"].unflatten(-1, (-1, _EMBEDDING)).mean(-2)
+            outputs |= {"face": margin(self.face_head(codes["face"])), "embedding": seen}
+        if self.face_head and self.audio:
             outputs["distances"] = torch.cdist(
                 F.normalize(seen, dim=-1), F.normalize(codes["audio"], dim=-1)
             )

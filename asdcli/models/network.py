@@ -47,6 +47,13 @@ class Network(nn.Module):
         """
         raise NotImplementedError
 
+    def offset_evidence(self, codes: Tensors) -> Tensor:
+        """With a synchrony branch: (tracks, frames, delays) evidence for each sound delay.
+
+        "audio" reaches as many frames before "face" as after it, and so sets the delays.
+        """
+        raise NotImplementedError
+
     def learn(self, codes: Tensors, keep: Tensor) -> Tensors:
         """`decide`, with what the training losses need as well.
 

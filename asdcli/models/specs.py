@@ -32,6 +32,11 @@ class Spec:
     explains: tuple[str, ...] = ()  # what Network.explain returns
     network: dict[str, Any] = field(default_factory=dict)  # the architecture's own settings
 
+    @property
+    def has_synchrony(self) -> bool:
+        """Whether the network tells whose voice is heard, and how late."""
+        return bool(self.network.get("synchrony"))
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), sort_keys=True)
 
@@ -90,6 +95,7 @@ BIAS_PAPER = Spec(
     },
 )
 _COMPACT_STREAM = {"pool": False, "units": 1, "blocks": 2, "motion": True}
+_MOVEMENT = {"still": False}  # a still picture of a body only tells who it is
 BIAS_COMPACT = replace(
     BIAS_PAPER,
     window=100,
@@ -97,10 +103,10 @@ BIAS_COMPACT = replace(
     audio="mel",
     bands=40,
     face=Crop(48, side=0.8, drop=0.16),
-    body=Crop(32),
+    body=Crop(64),
     network={
         "face": _COMPACT_STREAM | {"stem": [32, 7, 3], "widths": [64, 128], "strides": [2, 2]},
-        "body": _COMPACT_STREAM | {"stem": [16, 7, 4], "widths": [32], "strides": [2]},
+        "body": _COMPACT_STREAM | {"stem": [16, 7, 4], "widths": [32], "strides": [2]} | _MOVEMENT,
         "audio": {"widths": [8, 16, 32, 64], "blocks": [1, 1, 1, 1]},
         "embedding": 64,
         "heads": 4,

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,6 +12,8 @@ from asdcli.models.network import Tensors
 REACH = 12  # frames of delay examined each way
 SLACK = 2  # frames of delay that still count as in time
 _SPANS = (9, 25, 51)  # frames over which evidence is pooled
+_TEMPER = 0.25  # neighbouring frames repeat each other's evidence
+_OWN_VOICE = 0.3  # the prior chance that talking lips belong to the voice that is heard
 
 
 def _unit(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:
@@ -48,8 +51,30 @@ class Synchrony(nn.Module):
         # Training runs in mixed precision, which is too coarse for ratios.
         with torch.autocast(face.device.type, enabled=False) if self.training else nullcontext():
             matches = lips.mT @ voice / lips.shape[1] ** 0.5
-            lags = _evidence(matches.detach()) * talking[..., None]
+            lags = _evidence(*diagonals(matches.detach(), REACH)) * talking[..., None]
             return {"matches": matches, "lags": lags, "own": self.judge(lags, talking)}
+
+    def search(self, face: Tensor, steps: Tensor) -> Tensor:
+        """(B, T, lags) evidence, from sound that reaches as far before the frames as after them."""
+        lips, voice = self.lips(face.mT), self.voice(steps.mT)
+        matches = lips.mT @ voice / lips.shape[1] ** 0.5
+        band = matches.unfold(2, voice.shape[2] - lips.shape[2] + 1, 1).diagonal(0, 1, 2).mT
+        return _evidence(band, torch.ones_like(band[0], dtype=torch.bool))
+
+
+def support(evidence: np.ndarray) -> np.ndarray:
+    """From about a second's summed evidence to each delay's log-likelihood against no match.
+
+    The voice may be someone else's, so a poor match counts only a little against a delay.
+    """
+    return np.logaddexp(
+        np.log(_OWN_VOICE) + _TEMPER * evidence, np.log(1 - _OWN_VOICE), dtype=float
+    )
+
+
+def total_support(lags: np.ndarray) -> np.ndarray:
+    """The same for (T, delays) evidence of any length."""
+    return np.sum([support(part.sum(0)) for part in np.array_split(lags, len(lags) // 35 or 1)], 0)
 
 
 def diagonals(matrix: Tensor, reach: int) -> tuple[Tensor, Tensor]:
@@ -61,9 +86,8 @@ def diagonals(matrix: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     return matrix.gather(2, columns.clamp(0, count - 1).expand(len(matrix), -1, -1)), inside
 
 
-def _evidence(matches: Tensor) -> Tensor:
+def _evidence(band: Tensor, inside: Tensor) -> Tensor:
     """How much better than the others each sound delay fits each frame's lips, in nats."""
-    band, inside = diagonals(matches, REACH)
     ratio = band.masked_fill(~inside, -1e4).softmax(-1) * inside.sum(-1, keepdim=True)
     return (0.9 * ratio + 0.1).log() * inside  # the floor keeps one odd frame from ruling
 

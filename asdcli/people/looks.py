@@ -1,9 +1,11 @@
 """What each track looks like, gathered from a few of its frames."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
+from asdcli.events import Appearance
 from asdcli.media.frame import Frame
 from asdcli.people.clothes import colours
 from asdcli.people.network import HEIGHT, WIDTH, Embedder, portrait_box
@@ -13,38 +15,39 @@ _CLOTHES = 1.4  # the length of their part of a vector, to the network's 1
 
 
 class Looks:
-    """One video's. Each track keeps only the sum of its vectors."""
+    """Takes portraits of one video's tracks, and embeds them in batches."""
 
     def __init__(self, embed: Embedder) -> None:
         self._embed = embed
         self._calls = Counter[str]()
         self._waiting: list[tuple[str, np.ndarray]] = []
-        self._sums: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    def observe(self, frame: Frame, track_id: str, face: np.ndarray) -> None:
+    def observe(self, frame: Frame, entity: str, face: np.ndarray) -> None:
         """Call about once a second for each track. Only its calls 1, 2, 4, 8... do any work."""
-        self._calls[track_id] += 1
-        if self._calls[track_id].bit_count() == 1:
-            self._waiting.append((track_id, frame.rgb(portrait_box(face), WIDTH, HEIGHT)))
-            if len(self._waiting) == _BATCH:
-                self._flush()
+        self._calls[entity] += 1
+        if self._calls[entity].bit_count() == 1:
+            self._waiting.append((entity, frame.rgb(portrait_box(face), WIDTH, HEIGHT)))
 
-    def vectors(self) -> dict[str, np.ndarray]:
-        """A unit vector for each track that was observed."""
-        self._flush()
-        return {
-            id: _unit(np.append(_unit(head), _CLOTHES * _unit(clothes)))
-            for id, (head, clothes) in self._sums.items()
-        }
+    def take(self, everything: bool) -> list[Appearance]:
+        """The portraits so far, once they fill a batch."""
+        if len(self._waiting) < (1 if everything else _BATCH):
+            return []
+        entities, pictures = zip(*self._waiting, strict=True)
+        self._waiting.clear()
+        heads = self._embed(np.stack(pictures))
+        return list(map(Appearance, entities, heads, map(colours, pictures)))
 
-    def _flush(self) -> None:
-        if self._waiting:
-            ids, pictures = zip(*self._waiting, strict=True)
-            vectors = self._embed(np.stack(pictures))
-            for id, picture, vector in zip(ids, pictures, vectors, strict=True):
-                head, clothes = self._sums.get(id, (0, 0))
-                self._sums[id] = head + vector, clothes + colours(picture)
-            self._waiting.clear()
+
+def summed(looks: Iterable[Appearance]) -> dict[str, np.ndarray]:
+    """One unit vector for each entity."""
+    sums: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    for look in looks:
+        head, clothes = sums.get(look.entity, (0, 0))
+        sums[look.entity] = head + look.head, clothes + look.clothes
+    return {
+        entity: _unit(np.append(_unit(head), _CLOTHES * _unit(clothes)))
+        for entity, (head, clothes) in sums.items()
+    }
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from asdcli import geometry
 from asdcli.remake.body_labels import Example
 from asdcli.tracking.body_network import SIDE
-from asdcli.tracking.body_regressor import surroundings, to_fractions
+from asdcli.tracking.body_regressor import surroundings
 
 View = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A picture, and the face and the body in fractions of it."""
@@ -37,12 +37,12 @@ def random_view(example: Example, others: Sequence[Example], random: Generator) 
 
     window = _within(surroundings(face), canvas)
     picture = frame.rgb(window, SIDE, SIDE)
-    x1, y1, x2, y2 = (to_fractions(tile, window).clip(0, 1) * SIDE).round().astype(int)
+    x1, y1, x2, y2 = (geometry.to_fractions(tile, window).clip(0, 1) * SIDE).round().astype(int)
     for part in (picture[:, :x1], picture[:, x2:], picture[:y1], picture[y2:]):
         if part.size:
             _fill(part, others[int(random.integers(len(others)))], random)
 
-    boxes = to_fractions(np.stack([face, _within(_within(body, tile), window)]), window)
+    boxes = geometry.to_fractions(np.stack([face, _within(_within(body, tile), window)]), window)
     if random.random() < 0.5:
         picture, boxes = cv2.flip(picture, 1), boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0] * 2
     return _recolour(picture, random), boxes[0], boxes[1]

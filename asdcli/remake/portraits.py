@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from asdcli.formats.recordings import recording_of
 from asdcli.geometry import iou
 from asdcli.media.video import probe, read_frames
 from asdcli.people.network import HEIGHT, WIDTH, portrait_box
@@ -19,9 +20,7 @@ _SAMPLES = 24  # frames examined in each video
 
 
 def person_of(video: Path) -> str:
-    """Clips of one recording begin with its 11-character id, where they have one."""
-    recording = video.stem[:11] if video.stem[11:12] in ("_", "-") else video.stem
-    return "grid" if video.parent.name == "grid" else recording  # mostly one person
+    return "grid" if video.parent.name == "grid" else recording_of(video.stem)  # mostly one person
 
 
 def split_of(video: Path) -> Literal["train", "tune", "test"]:

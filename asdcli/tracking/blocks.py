@@ -1,12 +1,13 @@
 """Cutting the stream of frames into blocks: about a second each, never across a cut."""
 
 import math
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from asdcli.events import Event
 from asdcli.media.frame import Frame
 from asdcli.records import Track
 from asdcli.tracking.shots import mark_cuts
@@ -25,6 +26,7 @@ class Block:
     frames: list[Frame]  # the first, the last, and those that the model's rate needs
     opens_shot: bool
     closes_shot: bool
+    closes_video: bool = False
 
     def ticks(self, rate: int) -> range:
         """The numbers k whose time k / rate falls in this block."""
@@ -43,6 +45,7 @@ class Scene(NamedTuple):
 
     block: Block
     tracks: list[Track]
+    events: Sequence[Event] = ()  # what the stages so far have to report
 
 
 def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[Block]:
@@ -64,7 +67,7 @@ def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[
         previous = frame
     if previous:
         end = previous.time + max(OVERHANG, previous.time - shown_from)
-        yield Block(start, end, np.array(times), [*kept, previous], opens, True)
+        yield Block(start, end, np.array(times), [*kept, previous], opens, True, True)
 
 
 def _tick(time: float, rate: int) -> int:

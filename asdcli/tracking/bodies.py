@@ -61,7 +61,7 @@ def _detected(
 def add_bodies(scenes: Iterable[Scene], estimate: Estimator) -> Generator[Scene]:
     """Estimate each body where its track begins and as each block ends, and glide in between."""
     previous: dict[str, _Knot] = {}
-    for block, tracks in scenes:
+    for block, tracks, _ in scenes:
         asked: list[tuple[Track, float]] = []
         for track in tracks:
             if np.isnan(track.bodies).any():

@@ -21,11 +21,6 @@ def surroundings(faces: np.ndarray) -> np.ndarray:
     return np.tile(geometry.centres(faces), 2) + size * _REACH
 
 
-def to_fractions(boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """Boxes in fractions of their windows."""
-    return (boxes - np.tile(windows[..., :2], 2)) / np.tile(geometry.sizes(windows).clip(1), 2)
-
-
 class BodyRegressor:
     def __init__(self, device: torch.device) -> None:
         self._device = device
@@ -43,7 +38,7 @@ class BodyRegressor:
         # Cut to the frame, a close-up fills the network's input as well as a long shot does.
         windows = surroundings(faces).clip(0, limits)
         pictures = [f.rgb(window, SIDE, SIDE) for f, window in zip(frames, windows, strict=True)]
-        inside = to_fractions(faces, windows).astype(np.float32)
+        inside = geometry.to_fractions(faces, windows).astype(np.float32)
         fractions = in_batches(self._network, self._device, np.stack(pictures), inside)
         scale = np.tile(geometry.sizes(windows), 2)
         bodies = np.tile(windows[:, :2], 2) + fractions * scale

@@ -15,6 +15,7 @@ from asdcli.media.frame import Frame
 _THUMBNAIL = (64, 36)
 _LEAST_CHANGE = 0.25  # mean difference, in units of the pictures' contrast
 _SUDDEN = 2.5  # times the change between neighbouring frames
+_BAR = 20  # the highest luma of a black bar
 _AROUND = 3  # frames examined on each side
 
 
@@ -47,6 +48,12 @@ def _change(before: np.ndarray, after: np.ndarray) -> float:
     difference = cv2.norm(before, after, cv2.NORM_L1) / before.size
     if difference < 2:
         return difference / 50  # too small to be a cut, so spare measuring the contrast
+    # Black bars would thin out the difference, and pass for contrast.
+    lit = (np.maximum(before, after) > _BAR).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(lit)
+    if before.size / 4 <= width * height < before.size:
+        before, after = (p[top : top + height, left : left + width] for p in (before, after))
+        difference = cv2.norm(before, after, cv2.NORM_L1) / before.size
     contrast = max(cv2.meanStdDev(picture)[1].item() for picture in (before, after))
     return difference / (contrast + 8)
 

@@ -13,9 +13,11 @@ from asdcli import geometry
 from asdcli.errors import InputError
 from asdcli.limits import MAX_FACES
 from asdcli.media.frame import Frame
+from asdcli.people.network import Embedder
 from asdcli.records import Track, VideoInfo
 from asdcli.tracking.blocks import Block, Scene
 from asdcli.tracking.faces import FaceFinder, Where
+from asdcli.tracking.occupants import Portrait
 from asdcli.tracking.scans import ScanPlan
 from asdcli.tracking.trail import Place, Trail, step
 
@@ -30,8 +32,10 @@ def default_min_face(info: VideoInfo) -> float:
 
 
 class Tracker:
-    def __init__(self, info: VideoInfo, finder: FaceFinder, min_face: float | None = None) -> None:
-        self._info, self._finder = info, finder
+    def __init__(
+        self, info: VideoInfo, finder: FaceFinder, embed: Embedder, min_face: float | None = None
+    ) -> None:
+        self._info, self._finder, self._embed = info, finder, embed
         self._min_face = min_face or default_min_face(info)
         self._numbers = count()
         self._trails: list[Trail] = []
@@ -61,7 +65,7 @@ class Tracker:
         if block.opens_shot and keys[0] is not block.frames[0]:
             keys.insert(0, block.frames[0])
         for frame in keys:
-            active = [t for t in self._trails if frame.time - t.last.frame.time <= _BRIDGE]
+            active = [t for t in self._open() if frame.time - t.last.frame.time <= _BRIDGE]
             following = [trail for trail in active if not trail.lost]
             step(active, frame, self._finder)
             for trail in following:
@@ -74,6 +78,25 @@ class Tracker:
                 urgent = block.closes_shot or any(t.lost or t.last.hidden for t in active)
                 if where := self._plan.due(frame, known, urgent):
                     self._scan(frame, where)
+        for trail in self._open():
+            if change := trail.occupant.change(self._embed):
+                self._part(trail, *change)
+
+    def _open(self) -> list[Trail]:
+        return [trail for trail in self._trails if not trail.replaced]
+
+    def _part(self, trail: Trail, old: Portrait, new: Portrait) -> None:
+        """End a trail where another person took its place, and let it go on as theirs."""
+        time = (old.time + new.time) / 2
+        if new.time - old.time < 2 * _STEP:  # else the face was lost in between
+            time = new.time
+            for frame in (f for f in self._frames if old.time < f.time < new.time):
+                if frame.time > time or new.likeness(frame) > old.likeness(frame):
+                    time = min(time, frame.time)
+                trail.boxes[frame.time] = new.face if frame.time >= time else old.face
+        earlier = trail.part(time)
+        self._trails += [earlier] if earlier.boxes else []
+        trail.id = trail.id and str(next(self._numbers))
 
     def _scan(self, frame: Frame, where: Where) -> None:
         faces = self._finder.scan(frame, self._min_face, where)
@@ -102,7 +125,7 @@ class Tracker:
 
     def _strayed_from(self, place: Place) -> Trail | None:
         """A person followed without their face, whose box has slid a little off it."""
-        for trail in self._trails:
+        for trail in self._open():
             last = trail.last
             near = geometry.iou(*geometry.squares(np.array([last.box, place.box]), 1.5)) > 0.1
             if (
@@ -138,7 +161,7 @@ class Tracker:
     def _lost_trail(self, start: Place, found: Place) -> Trail | None:
         """The lost person whose path leads to `start`, and who looks like `found`."""
         best, least = None, float(_ALIKE)
-        for trail in self._trails:
+        for trail in self._open():
             gap = start.frame.time - trail.last.frame.time
             if not trail.lost or not -_STEP <= gap <= _BRIDGE:
                 continue

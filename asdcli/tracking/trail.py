@@ -1,6 +1,7 @@
 """One person's places so far, and the step that follows people to another frame."""
 
 from collections import deque
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
@@ -11,6 +12,7 @@ from asdcli import geometry
 from asdcli.media.frame import Frame
 from asdcli.tracking import patches
 from asdcli.tracking.faces import FaceFinder
+from asdcli.tracking.occupants import Occupant
 
 _SIGHTINGS = 3  # certain ones, before a trail counts as a person
 _LONGEST_HIDDEN = 10.0  # seconds for which a person is followed without their face
@@ -44,6 +46,8 @@ class Trail:
         self.origin = place.frame.time
         self.velocity = np.zeros(2)  # pixels a second
         self.lost = False
+        self.replaced = False  # by another person, so that it cannot be found again
+        self.occupant = Occupant()
         self._looks: deque[np.ndarray] = deque(maxlen=_LOOKS)
         self.add(place)
 
@@ -53,12 +57,23 @@ class Trail:
             moved = geometry.centres(place.box) - geometry.centres(self.last.box)
             self.velocity += (moved / elapsed - self.velocity) * min(abs(elapsed) / 0.3, 1)
         self.last, self.lost, self.boxes[time] = place, False, place.box
+        if not place.hidden:
+            self.occupant.see(place.frame, place.box)
         if place.score is not None:
             if not place.hidden:
                 self.seen = place
                 self._looks.append(place.colours)
             if self.id is None:
                 self.scores[time] = place.score
+
+    def part(self, time: float) -> "Trail":
+        """Take away all that is before `time`, as a trail that has ended."""
+        earlier = copy(self)
+        earlier.boxes = {t: box for t, box in self.boxes.items() if t < time}
+        earlier.lost = earlier.replaced = True
+        self.boxes = {t: box for t, box in self.boxes.items() if t >= time}
+        self.origin, self._looks = time, deque([self.seen.colours], _LOOKS)
+        return earlier
 
     def move_to(self, time: float) -> np.ndarray:
         return self.velocity * (time - self.last.frame.time)

@@ -8,10 +8,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from asdcli.models.network import Network
-from asdcli.offset import OffsetEvidence
+from asdcli.models.synchrony import REACH, total_support
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece, record_layout
 
@@ -19,7 +20,7 @@ from asdcli.training.cache import Piece, record_layout
 @torch.no_grad()
 def aligned(network: Network, pieces: list[Piece]) -> list[Piece]:
     layout, device = record_layout(network.spec), network.calibration.device
-    videos: dict[Path, OffsetEvidence] = defaultdict(OffsetEvidence)
+    videos: dict[Path, np.ndarray] = defaultdict(lambda: np.zeros(2 * REACH + 1))
     for piece in pieces:
         records = piece.read(layout, 0, piece.length)
         batch = {
@@ -27,6 +28,14 @@ def aligned(network: Network, pieces: list[Piece]) -> list[Piece]:
             for name in ("face", "body", "sound", "label")
         }
         outputs = network.eval().decide(network.encode(network_inputs(batch, network.spec, "none")))
-        videos[piece.file].add(*(outputs[name][0].cpu().numpy() for name in ("lags", "talk")))
-    delays = {file: evidence.likeliest() for file, evidence in videos.items()}
+        videos[piece.file] += total_support(outputs["lags"][0].cpu().numpy())
+    delays = {file: _likeliest(support) for file, support in videos.items()}
     return [replace(piece, delay=delays[piece.file]) for piece in pieces]
+
+
+def _likeliest(support: np.ndarray) -> float:
+    """The delay in frames, drawn toward zero as far as the evidence is weak."""
+    delays = np.arange(-REACH, REACH + 1)
+    belief = support - 1.5 * np.log1p(delays**2)
+    near = np.abs(delays - delays[belief.argmax()]) <= 1
+    return float(np.average(delays, weights=np.exp(belief - belief.max()) * near))

@@ -11,6 +11,7 @@ from asdcli.media.sound import SAMPLE_RATE
 from asdcli.models.network import Tensors
 from asdcli.models.specs import Crop, Spec
 from asdcli.training.cache import MARGIN
+from asdcli.training.covering import inside, within
 
 
 class _Dice:
@@ -34,9 +35,10 @@ class _Dice:
 
 def network_inputs(batch: Tensors, spec: Spec, style: str) -> Tensors:
     dice, inputs = _Dice(batch), {}
+    batch = batch | _covered(dice, batch, style) if "cover" in batch else batch
     for name, rule in (("face", spec.face), ("body", spec.body)):
         if rule:
-            moves = _moves(dice, rule, style)
+            moves = _moves(dice, rule, style, name == "face")
             pictures = _warp(batch[name][:, :, None].float(), moves, rule.size)[:, :, 0]
             inputs[name] = _degrade(dice, pictures) if style == "robust" else pictures
             if name == "face" and spec.flow:
@@ -51,7 +53,27 @@ def network_inputs(batch: Tensors, spec: Spec, style: str) -> Tensors:
     return inputs
 
 
-def _moves(dice: _Dice, rule: Crop, style: str) -> Tensor:
+def _covered(dice: _Dice, batch: Tensors, style: str) -> Tensors:
+    """The pictures with their covers drawn, which are mid-grey unless the style is robust."""
+    covers, changed, robust = {"face": batch["cover"]}, {}, style == "robust"
+    if "body" in batch:
+        # The body stream is to learn gestures, so it seldom sees the lips.
+        others = batch["cover"].new_tensor([-0.6, -0.3, 0.6, 1]) * dice.chance(0.8 * robust, 1, 1)
+        cover = torch.where(batch["cover"][..., 3:] > 0, batch["cover"], others)
+        covers["body"] = within(cover, batch["head"].float())
+    shade = dice.uniform(0, 1, 1, 1, 1) if robust else 0.5
+    for name, boxes in covers.items():
+        pictures = batch[name].float()
+        fill = 2 * shade * pictures.mean((1, 2, 3), keepdim=True)
+        if robust:  # or another window's picture, upside down
+            fill = torch.where(dice.chance(0.5, 1, 1, 1), pictures[:, :1].roll(1, 0).flip(2), fill)
+        changed[name] = torch.where(inside(boxes, pictures.shape[-1]), fill.clamp(0, 255), pictures)
+    if "flow" in batch:
+        changed["flow"] = batch["flow"] * ~inside(batch["cover"], batch["flow"].shape[2])[..., None]
+    return changed
+
+
+def _moves(dice: _Dice, rule: Crop, style: str, is_face: bool) -> Tensor:
     """(B, T, 2, 3) affine maps from output to stored coordinates."""
     one = torch.ones(dice.count, device=dice.device)
     scale, aspect, angle, shear, flip = one, one, 0 * one, 0 * one, one
@@ -69,6 +91,13 @@ def _moves(dice: _Dice, rule: Crop, style: str) -> Tensor:
         shift += dice.uniform(-0.16, 0.16, 1, 2) + 0.06 * dice.wander(dice.frames, 2).mT
         shake = dice.chance(0.3, 1, 1) * dice.uniform(0, 0.03, 1, 1)
         shift += shake * torch.randn_like(shift)
+        if is_face:
+            nods = dice.wander(dice.frames, 2, knots=dice.frames // 5 + 2).mT
+            shift += dice.chance(0.3, 1, 1) * dice.uniform(0, 0.08, 1, 1) * nods
+            # In profile, a mouth is narrow and lies at one side of its box.
+            turn = dice.chance(0.2) * dice.uniform(-1, 1)
+            aspect = aspect * (1 + 0.5 * turn.abs())
+            shift[..., 0] += 0.55 * turn[:, None]
     cos, sin, across = angle.cos(), angle.sin(), aspect * flip
     linear = torch.stack([cos * across, shear - sin, sin * across, cos], -1) * scale[:, None]
     linear = linear.view(-1, 1, 2, 2).expand(-1, dice.frames, -1, -1)
@@ -84,7 +113,7 @@ def _warp(pictures: Tensor, moves: Tensor, size: int) -> Tensor:
 
 
 def _degrade(dice: _Dice, pictures: Tensor) -> Tensor:
-    """Other light, things in the way, small faces and sensor noise."""
+    """Other light, flashes, things in the way, small faces and sensor noise."""
     size = pictures.shape[-1]
     # Dark footage is raised first, or the darkening below would leave nothing of it.
     pictures = pictures * 0.45 / (pictures.mean((1, 2, 3), keepdim=True) + 4)
@@ -108,6 +137,8 @@ def _degrade(dice: _Dice, pictures: Tensor) -> Tensor:
     side = round(min(size, 64) * float(torch.empty(()).uniform_(0.3, 0.7)))
     coarse = F.interpolate(pictures[:few], side, mode="bilinear", antialias=True)
     pictures[:few] = F.interpolate(coarse, size, mode="bilinear")
+    flashes = dice.chance(0.12, 1, 1, 1) & dice.chance(0.06, dice.frames, 1, 1)
+    pictures = pictures + flashes * dice.uniform(0.2, 0.8, 1, 1, 1)
     grain = dice.chance(0.4, 1, 1, 1) * dice.uniform(0, 0.015, 1, 1, 1)
     return (pictures + grain * torch.randn_like(pictures)).clamp(0, 1).mul(255).round()
 

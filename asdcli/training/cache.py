@@ -10,14 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli import devices, spans
+from asdcli import devices, geometry, spans
 from asdcli.files import fingerprint, sha256, whole_file
 from asdcli.jobs import Job, weights_sha256
 from asdcli.media.sound import SAMPLE_RATE
+from asdcli.media.source import FileSource
 from asdcli.models.specs import Spec
 from asdcli.models.store import bundled
 from asdcli.release import VERSION
-from asdcli.streaming import Reading, stream
+from asdcli.streaming import stream
 from asdcli.tracking.blocks import Block, Scene
 from asdcli.tracking.bodies import body_stage
 from asdcli.tracking.given import replay, span_of
@@ -25,7 +26,7 @@ from asdcli.training.labels import TEACHER_CODE, Labels, label
 
 MARGIN = 4 / 3  # square crops are stored this much wider, so that augmentation has room
 QUIET = 0.25  # below this value of "lips", a person is surely not talking
-_LONGEST, _SHORTEST = 750, 10  # frames of one stored piece
+_LONGEST, SHORTEST = 750, 10  # frames of one stored piece
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,7 @@ def record_layout(spec: Spec) -> np.dtype:
     columns: list[tuple] = [(name, "f2") for name in ("label", "lips", "voice")]
     columns += [("teacher", "f2", TEACHER_CODE), ("sound", "f2", SAMPLE_RATE // spec.rate)]
     columns += [("flow", "f2", (spec.flow, spec.flow, 2))] if spec.flow else []
+    columns += [("head", "f2", 4)] if spec.body else []  # the face crop, within the body's -1 to 1
     rules = {"face": spec.face, "body": spec.body}
     return np.dtype(columns + [(name, "u1", (c.size, c.size)) for name, c in rules.items() if c])
 
@@ -124,21 +126,29 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
 
     layout = record_layout(spec)
     held: dict[str, list[np.ndarray]] = defaultdict(list)
-    reading = Reading(info, sound, *span_of(labels.tracks))
-    with devices.shared_cores(device), stream(reading, stored_spec(spec), people) as scenes:
+    source = FileSource(info, sound, *span_of(labels.tracks))
+    with devices.shared_cores(device), stream(source, stored_spec(spec), people) as scenes:
         for clips in chain(scenes, [[]]):  # the empty scene ends every track
             present = {clip.track_id for clip in clips}
-            for name in [n for n in held if n not in present or sum(map(len, held[n])) >= _LONGEST]:
-                if len(records := np.concatenate(held.pop(name))) >= _SHORTEST:
-                    yield records
+            for name in list(held):
+                if name not in present:
+                    if len(records := np.concatenate(held.pop(name))) >= SHORTEST:
+                        yield records
+                elif sum(map(len, held[name])) >= _LONGEST + SHORTEST:  # enough is left to use
+                    records = np.concatenate(held[name])
+                    held[name] = [records[_LONGEST:]]
+                    yield records[:_LONGEST]
             for clip in clips:
                 records = np.empty(len(clip.arrays["sound"]), layout)
                 times = (clip.first + np.arange(len(records))) / spec.rate
                 for name, values in (clip.arrays | labels.at(clip.track_id, times)).items():
                     records[name] = values
+                if spec.body:
+                    inside = geometry.to_fractions(clip.regions["face"], clip.regions["body"])
+                    records["head"] = (2 * inside - 1).clip(-9, 9)
                 held[clip.track_id].append(records)
 
 
 def _quiet_runs(lips: np.ndarray) -> list[list[int]]:
     runs = spans.runs_of(lips < QUIET)
-    return runs[spans.lengths(runs) >= _SHORTEST].tolist()
+    return runs[spans.lengths(runs) >= SHORTEST].tolist()

@@ -3,28 +3,31 @@
 import hashlib
 import multiprocessing
 import os
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from asdcli.errors import InputError
+from asdcli.errors import InputError, some
+from asdcli.files import fingerprint
 from asdcli.formats.given import read_by_video
+from asdcli.formats.recordings import recording_of
 from asdcli.jobs import Job
 from asdcli.media.listing import list_videos, read_lines
 from asdcli.models.specs import Spec
 from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.records import Progress
-from asdcli.training.cache import Piece, pieces_of
+from asdcli.tracking.given import unbroken
+from asdcli.training.cache import SHORTEST, Piece, pieces_of
 from asdcli.training.options import TrainOptions
 
 _HELD_OUT = 0.15
 _interrupted = threading.Event()  # each process of the pool has its own
 
-_Result = list[Piece] | str
-"""A video's pieces, or why it has none."""
+_Result = tuple[list[Piece], str | None]
+"""A video's pieces, and what was left out of them and why."""
 
 
 def prepare(
@@ -32,7 +35,7 @@ def prepare(
     spec: Spec,
     options: TrainOptions,
     progress: Progress,
-    warn: Callable[[str], None],
+    note: Callable[[str], None],
 ) -> tuple[list[Piece], list[Piece]]:
     """Pieces to train on, and pieces to validate on."""
     if sources and not any(source.exists() for source in sources):
@@ -42,13 +45,15 @@ def prepare(
     usable: dict[Path, list[Piece]] = {}
     work = partial(_try, spec=spec, cache=options.cache or options.out / "cache")
     for done, (job, result) in enumerate(zip(jobs, _map(work, jobs, options.jobs), strict=True), 1):
-        if isinstance(result, str):
-            warn(f"Left out: {result}")
-        else:
-            usable[job.video] = result
+        if result[1]:
+            note(f"Left out: {result[1]}")
+        if result[0]:
+            usable[job.video] = result[0]
         progress(done, len(jobs))
     if not 0 < len(held_out & usable.keys()) < len(usable):  # a whole side was left out
         held_out = _held_out(list(usable), options)
+    names = [video.name for video in usable if video in held_out]
+    note(f"Holding out {len(names)} of {len(usable)} videos to validate on: {some(names, 100)}")
     return (
         [piece for video, pieces in usable.items() if video not in held_out for piece in pieces],
         [piece for video, pieces in usable.items() if video in held_out for piece in pieces],
@@ -89,40 +94,68 @@ def _held_out(videos: list[Path], options: TrainOptions) -> set[Path]:
         )
     if options.hold_out:
         patterns = read_lines(options.hold_out)
-        chosen = {video for video in videos if any(map(video.match, patterns))}
+        chosen = _with_copies({v for v in videos if any(map(v.match, patterns))}, videos)
         if not 0 < len(chosen) < len(videos):
             raise InputError(
                 f"{options.hold_out} matches {'all' if chosen else 'none'} of the usable videos, "
                 f"such as {videos[0]}. Make it match only those to validate on."
             )
         return chosen
-    recordings = {video: _recording(video) for video in videos}
+    recordings = _recordings(videos)
     shuffled = sorted(
         set(recordings.values()),
         key=lambda name: hashlib.sha256(os.fsencode(f"{options.seed}{name}")).digest(),
     )
     if len(shuffled) == 1:
         raise InputError(
-            f"The videos are all named like clips of one recording ({videos[0]}, {videos[1]}), "
-            "so none can be held out. List some to validate on in a file, and pass --hold-out."
+            f"The videos are all copies, or named like clips of one recording ({videos[0]}, "
+            f"{videos[1]}), so none can be held out. Add another recording, or list some to "
+            "validate on in a file and pass --hold-out."
         )
     first = set(shuffled[: max(round(_HELD_OUT * len(shuffled)), 1)])
     return {video for video in videos if recordings[video] in first}
 
 
-def _recording(video: Path) -> str:
-    """Clips of one recording show the same people: WASD's <id>_30-60, or talk_003."""
-    return re.sub(r"_\d+(-\d+)?$", "", video.stem)
+def _recordings(videos: list[Path]) -> dict[Path, str]:
+    """Each video's recording. Two recordings that hold copies of one file are the same."""
+    names, owners = {video: recording_of(video.stem) for video in videos}, dict[str, Path]()
+    for video in videos:
+        kept, same = names[owners.setdefault(_content(video), video)], names[video]
+        if kept != same:
+            names = {other: kept if name == same else name for other, name in names.items()}
+    return names
+
+
+def _with_copies(chosen: set[Path], videos: list[Path]) -> set[Path]:
+    contents = set(map(_content, chosen))
+    return {video for video in videos if _content(video) in contents}
+
+
+def _content(video: Path) -> str:
+    with suppress(OSError):  # it will be left out, with the reason
+        if video.is_file():
+            return fingerprint(video)
+    return str(video)
 
 
 def _try(job: Job, spec: Spec, cache: Path) -> _Result:
     try:
         info, _, given = job.check()
     except InputError as error:
-        return str(error).partition(" Pass --")[0]  # detection's remedies are not ours
+        return [], str(error).partition(" Pass --")[0]  # detection's remedies are not ours
     if given and 0 < info.duration < (first := given.rows.times.min() - given.clock_offset):
-        return f"{job.video} lasts {info.duration:.2f} s, but its labels begin at {first:g} s."
-    return pieces_of(job, spec, cache) or f"{job.video} has no face track long enough to use."
+        return [], f"{job.video} lasts {info.duration:.2f} s, but its labels begin at {first:g} s."
+    if not (pieces := pieces_of(job, spec, cache)):
+        return [], f"{job.video} has no face track long enough to use."
+    tracks = unbroken(given.tracks()) if given else []
+    ends = [(track.times[[0, -1]].clip(0) * spec.rate).round() for track in tracks]
+    labelled = sum(last - first + 1 for first, last in ends)
+    if (lost := labelled - sum(piece.length for piece in pieces)) <= 0:
+        return pieces, None
+    return pieces, (
+        f"{lost / spec.rate:.2f} s of the {labelled / spec.rate:.2f} s labelled in {job.video}, "
+        f"which lie beyond its frames or in tracks shorter than {SHORTEST / spec.rate:g} s."
+    )
 
 
 def _map(work: Callable[[Job], _Result], jobs: list[Job], workers: int) -> Iterator[_Result]:

@@ -9,28 +9,39 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from asdcli.features.flow import FLOW_LAG
 from asdcli.models.network import Tensors
 from asdcli.models.specs import Spec
-from asdcli.training.cache import QUIET, Piece, record_layout
+from asdcli.training.cache import QUIET, Piece, record_layout, stored_spec
+from asdcli.training.covering import random_cover
 from asdcli.training.recipes import Recipe
 
 Example = dict[str, np.ndarray]
 
 # The chances of each situation in the robust recipe.
-_LISTENER, _SWAPPED, _SILENCED, _MIXED, _SLOW_CAMERA = 0.28, 0.22, 0.06, 0.25, 0.08
+_LISTENER, _SWAPPED, _SILENCED, _MIXED, _SLOW_CAMERA = 0.32, 0.22, 0.06, 0.25, 0.14
+COVERED, _SHORT_SHOT = 0.15, 0.1
+_SHORT = 18  # frames
 _SPARE = 16  # frames read on each side of a window, for delayed sound
-_FROZEN = 0.15  # of the listeners
+_FROZEN, _CHEWING = 0.15, 0.12  # of the listeners
 
 
 class Batches(Dataset[Tensors]):
     """Beside the inputs, each frame has "lips", "voice" and "label" (see `Labels.at`), "own" (the
-    sound is the picture's), "valid" (it is not padding) and "natural" (it was not replayed)."""
+    sound is the picture's), "valid" (it is not padding), "natural" (it was not replayed) and
+    "cover" (a box over the mouth, which is mostly empty)."""
 
     def __init__(
-        self, pieces: list[Piece], spec: Spec, recipe: Recipe, seed: int, easing: float = 0
+        self,
+        pieces: list[Piece],
+        spec: Spec,
+        recipe: Recipe,
+        seed: int,
+        easing: float = 0,
+        covered: float = COVERED,
     ) -> None:
         """Up to batch number `easing`, ever fewer batches are left "plain"."""
-        self._easing = easing
+        self._easing, self._covered, self._face = easing, covered, stored_spec(spec).face
         self._pieces, self._recipe, self._seed = pieces, recipe, seed
         self._layout = record_layout(spec)
         lengths = np.array([piece.length for piece in pieces])
@@ -52,6 +63,8 @@ class Batches(Dataset[Tensors]):
         weights = self._weights * np.select([self._fit == fit, self._fit > fit], [1.0, 0.4])
         plain = random.random() * self._easing > number
         make = self._plain if plain or self._recipe.augment != "robust" else self._staged
+        if make == self._staged and random.random() < _SHORT_SHOT:
+            length = _SHORT
         examples = [
             make(random, self._pieces[_pick(random, weights)], length)
             for _ in range(max(self._recipe.batch_frames // length, 2))
@@ -62,29 +75,27 @@ class Batches(Dataset[Tensors]):
     def _plain(self, random: np.random.Generator, piece: Piece, length: int) -> Example:
         stride = self._recipe.stride
         start = stride * random.integers(math.ceil(max(piece.length - length, 0) / stride) + 1)
-        example = self._window(piece, start + np.arange(length + 1.0))
+        example = self.window(piece, start + np.arange(length + 1.0))
         if self._recipe.augment == "paper" and random.random() < 0.5:
             _mix(example, self._other_voice(random, length), random.uniform(-5, 5))
         return example
 
     def _staged(self, random: np.random.Generator, piece: Piece, length: int) -> Example:
         listener = len(self._quiet) > 0 and random.random() < _LISTENER
-        frozen = listener and random.random() < _FROZEN
-        if frozen:  # few people in any data set ever listen, but every one of them can hold still
-            path = np.full(length + 1, float(random.integers(piece.length)))
-        elif listener:
-            number, *run = self._quiet[_pick(random, self._quiet_weights)]
-            piece = self._pieces[number]
-            path = _lingering(random, run, piece.length, length)
+        stilled = False
+        if listener:
+            piece, path, stilled = self.listening(random, piece, length)
         else:
             speed = min(np.exp(random.uniform(-0.17, 0.17)), max(piece.length / length, 0.8))
             start = random.uniform(0, max(piece.length - speed * length, 0))
             path = start + speed * np.arange(length + 1)
-        hold = 2 if random.random() < _SLOW_CAMERA else 1
+        hold = int(random.choice([2, 2, 3, 5])) if random.random() < _SLOW_CAMERA else 1
         delay = random.choice([-2, -1, 0, 1, 2], p=[0.05, 0.15, 0.6, 0.15, 0.05])
-        example = self._window(piece, path, int(delay), hold)
-        if frozen:
+        example = self.window(piece, path, int(delay), hold)
+        if stilled:
             example["lips"][:] = 0
+        if random.random() < self._covered:
+            example["cover"][_part(random, length)] = self.cover(random)
         if listener:  # someone else talks while this person does not
             silent = np.convolve(example["lips"] > QUIET, np.ones(5), "same") == 0
             _splice(example, self._other_voice(random, length), silent)
@@ -100,7 +111,23 @@ class Batches(Dataset[Tensors]):
             _mix(example, self._other_voice(random, length), random.uniform(-3, 18))
         return example
 
-    def _window(self, piece: Piece, path: np.ndarray, delay: int = 0, hold: int = 1) -> Example:
+    def listening(
+        self, random: np.random.Generator, piece: Piece, length: int
+    ) -> tuple[Piece, np.ndarray, bool]:
+        """A listener's piece and path, and whether that is made of frames in which they talked."""
+        manner = random.random()
+        if manner < _FROZEN:  # few people in any data set listen, but all of them can hold still
+            return piece, np.full(length + 1, float(random.integers(piece.length))), True
+        if manner < _FROZEN + _CHEWING:
+            return piece, _swaying(random, piece.length, length), True
+        number, *run = self._quiet[_pick(random, self._quiet_weights)]
+        piece = self._pieces[number]
+        return piece, _lingering(random, run, piece.length, length), False
+
+    def cover(self, random: np.random.Generator) -> np.ndarray:
+        return random_cover(random, self._face)
+
+    def window(self, piece: Piece, path: np.ndarray, delay: int = 0, hold: int = 1) -> Example:
         """The frames along `path`, which gives positions in the piece at each frame's edges.
 
         The sound is `delay` frames late, and each picture is shown `hold` times.
@@ -117,6 +144,9 @@ class Batches(Dataset[Tensors]):
         }
         for name in ("label", "lips", "voice"):
             example[name] = example[name].astype(np.float32)
+        if "flow" in example and (np.diff(rows) != 1).any():
+            example["flow"] = _replayed_flow(records["flow"], rows)
+        example["cover"] = np.zeros((len(steps), 4), np.float32)
         # The sound is resampled along the path, linearly.
         heard, size = records["sound"].astype(np.float32).ravel(), records["sound"].shape[1]
         inside = (np.diff(path)[:, None] * np.arange(size)).astype(np.float32)
@@ -161,6 +191,25 @@ def _lingering(random: np.random.Generator, run: list[int], frames: int, length:
     whole = np.pad(whole, (0, max(length + 1 - len(whole), 0)), "reflect")
     start = random.integers(len(whole) - length)
     return whole[start : start + length + 1]
+
+
+def _swaying(random: np.random.Generator, frames: int, length: int) -> np.ndarray:
+    """A path that repeats a few frames slowly, so that the jaw works as in chewing or laughing."""
+    reach = random.uniform(1, 2.5)
+    centre = random.uniform(reach, frames - 1 - reach)
+    turns = np.cumsum(random.uniform(0.7, 1.3, length + 1)) / random.uniform(10, 22)
+    return centre + reach * np.sin(2 * np.pi * turns)
+
+
+def _replayed_flow(fields: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Flow for frames shown at another pace. Left as stored, it would give the staging away."""
+    earlier = rows[(np.arange(len(rows)) - FLOW_LAG).clip(0)]
+    earlier[:FLOW_LAG] -= np.sign(rows[FLOW_LAG] - rows[0]) * np.arange(FLOW_LAG, 0, -1)
+    pace = torch.from_numpy((rows - earlier) / FLOW_LAG).half().view(-1, 1, 1, 1)
+    # NumPy is many times slower in half precision.
+    return (
+        torch.from_numpy(fields[np.maximum(rows, earlier.clip(max=len(fields) - 1))]) * pace
+    ).numpy()
 
 
 def _part(random: np.random.Generator, length: int) -> np.ndarray:

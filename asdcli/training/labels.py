@@ -6,12 +6,13 @@ from functools import cache
 import numpy as np
 
 from asdcli import spans
+from asdcli.analysis import Analysis
 from asdcli.formats.tracks import entity_rows
 from asdcli.jobs import Job
+from asdcli.media.source import FileSource
 from asdcli.options import DetectorOptions
 from asdcli.pipeline import Pipeline
-from asdcli.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Span, Track, interpolate
-from asdcli.streaming import Reading
+from asdcli.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Track, interpolate
 from asdcli.tracking.given import entity_of, span_of, unbroken
 from asdcli.turns.voice import listen
 
@@ -50,13 +51,13 @@ def label(job: Job) -> Labels:
 
     # With offsets left alone, the teacher's scores match the sound that the student hears.
     teacher = _teacher(replace(job.detector, ignore_sync=True))
-    found = teacher.analyse(Reading(info, sound), extras=lambda codes: {"embedding": codes["face"]})
-    curves = {}
-    for track in found.tracks:
-        times, code = found.curves.values(track.id, "embedding")
-        scores = found.curves.speaking(track.id, times)
-        curves[track.id] = times, np.column_stack([scores, scores, code[:, :TEACHER_CODE]])
-    return Labels(list(found.tracks), curves, _bridged(found.voice), gated=True)
+    events = teacher.events(FileSource(info, sound), extras=lambda c: {"embedding": c["face"]})
+    found, curves = Analysis(teacher.spec, events), {}
+    for name, outputs in found.outputs.items():
+        scores = found.alone(name, outputs.times, ignore_sync=False)
+        code = outputs.values["embedding"][:, :TEACHER_CODE]
+        curves[name] = outputs.times, np.column_stack([scores, scores, code])
+    return Labels(found.tracks, curves, _bridged(found.voice), gated=True)
 
 
 @cache
@@ -64,5 +65,5 @@ def _teacher(options: DetectorOptions) -> Pipeline:
     return Pipeline(options)
 
 
-def _bridged(voice: list[Span]) -> np.ndarray:
+def _bridged(voice: spans.Spans) -> np.ndarray:
     return spans.bridge(spans.union(voice), _PAUSE)

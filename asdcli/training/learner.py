@@ -24,7 +24,8 @@ class Learner:
         self.epoch = max(frames / recipe.batch_frames, 1)  # in steps
         self.steps = max(round(recipe.epochs * self.epoch), 1)
         torch.manual_seed(seed)  # preparing may have drawn numbers; a full cache does not
-        self._loss = Loss(recipe.losses, network.spec.network.get("embedding", 1)).to(self.device)
+        size = network.spec.network.get("embedding", 128 if "teacher" in recipe.losses else 1)
+        self._loss = Loss(recipe.losses, size).to(self.device)
         self._parameters = [*network.parameters(), *self._loss.parameters()]
         matrices = [p for p in self._parameters if p.ndim > 1]
         vectors = [p for p in self._parameters if p.ndim <= 1]

@@ -1,5 +1,6 @@
 """The training loop: seeded, resumable, keeping the checkpoint that validates best."""
 
+import copy
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +14,6 @@ from torch.utils.data import DataLoader
 from asdcli import devices
 from asdcli.cores import cores
 from asdcli.errors import ModelError
-from asdcli.models import checkpoints
 from asdcli.models.network import Network, Tensors
 from asdcli.records import Progress
 from asdcli.training import validation
@@ -56,7 +56,7 @@ def train(
     folder = Folder(options, network.spec, recipe)
     pieces, held_out = prepare(sources, network.spec, options, watchers.preparing, watchers.note)
     network.to(device)
-    if options.weights and network.spec.network.get("synchrony"):
+    if options.weights and network.spec.has_synchrony:
         pieces, held_out = aligned(network, pieces), aligned(network, held_out)
     learner = Learner(network, recipe, sum(piece.length for piece in pieces), options.seed)
     batches = Batches(pieces, network.spec, recipe, options.seed, recipe.easing * learner.steps)
@@ -68,6 +68,9 @@ def train(
             watchers.note(f"Resuming after step {folder.step} of {learner.steps}.")
         way_out = f"Free some, or lower --batch-frames from {recipe.batch_frames}."
         with devices.memory_explained(f"{device} ran out of memory. {way_out}"):
+            if options.weights and not folder.step:
+                before = _measured(network, windows)[1]
+                watchers.note(f"Before training: {validation.describe(before)}")
             _run(learner, batches, windows, folder, watchers)
     return folder.best
 
@@ -102,19 +105,25 @@ def _load(batches: Batches, numbers: range, device: torch.device) -> Iterable[Te
 def _validate(
     trained: Network, figures: dict[str, float], held_out: list[Tensors], folder: Folder
 ) -> dict[str, float]:
-    """Calibrate, measure and record a copy of the network."""
-    network = checkpoints.build(trained.spec).to(trained.calibration.device).eval()
-    network.load_state_dict(trained.state_dict())
-    predicted = validation.predict(network, held_out)
     # Checkpoints hold matrices in half precision.
-    stored = [t.half() if t.ndim > 1 else t for t in network.state_dict().values()]
+    stored = [t.half() if t.ndim > 1 else t for t in trained.state_dict().values()]
     every_step_overflowed = figures["loss"] == 0
-    if every_step_overflowed or not all(t.isfinite().all() for t in (predicted["talk"], *stored)):
+    sound = not every_step_overflowed and all(tensor.isfinite().all() for tensor in stored)
+    network, measured = _measured(trained, held_out) if sound else (trained, {})
+    if not measured:
         raise ModelError(
             f"Training diverged in {folder.path}. "
             "Start again with a lower --learning-rate and another --out."
         )
+    folder.record(network, figures | measured)
+    return figures | measured
+
+
+def _measured(trained: Network, held_out: list[Tensors]) -> tuple[Network, dict[str, float]]:
+    """A calibrated copy of the network and its figures, of which it has none if it overflows."""
+    network = copy.deepcopy(trained).eval()
+    predicted = validation.predict(network, held_out)
+    if not predicted["talk"].isfinite().all():
+        return network, {}
     validation.calibrate(network, predicted)
-    figures = figures | validation.measure(network, predicted)
-    folder.record(network, figures)
-    return figures
+    return network, validation.measure(network, predicted)

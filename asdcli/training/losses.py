@@ -56,7 +56,7 @@ class Loss(nn.Module):
             terms["contrastive"] = _contrastive(outputs["distances"], batch["label"], valid)
         if "penalty" in outputs:
             terms["penalty"] = outputs["penalty"]
-        if "teacher" in self.weights:
+        if "teacher" in self.weights and "embedding" in outputs:
             terms["teacher"] = self._imitation(outputs["embedding"], batch, valid)
         return torch.stack(
             [self.weights[k] * v for k, v in terms.items() if k in self.weights]
@@ -68,7 +68,7 @@ class Loss(nn.Module):
         taught = code.abs().amax(-1) > 0  # labelled data has none
         code = (code - code.mean((0, 1))) / (code.std((0, 1)).mean() + 1e-3)
         error = (self.to_teacher(embedding) - code).square().mean(-1)
-        return _mean(error, valid * batch["natural"] * taught)
+        return _mean(error, valid * batch["natural"] * taught * (batch["cover"][..., 3] == 0))
 
 
 def _mean(values: Tensor, weight: Tensor) -> Tensor:

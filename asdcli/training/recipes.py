@@ -79,7 +79,7 @@ def plan(options: TrainOptions) -> tuple[Network, Recipe]:
     if options.weights:
         network = checkpoints.load(options.model, options.weights).network
         network.calibration.copy_(network.calibration.new_tensor([1, 0]))
-        if network.spec.network.get("synchrony"):
+        if network.spec.has_synchrony:
             name = "robust"  # only its swapped voices keep that branch in step with the rest
     else:
         network = checkpoints.build(_spec(options, name))

@@ -12,7 +12,7 @@ from asdcli.models.network import Network, Tensors, probability
 from asdcli.models.specs import Spec
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece
-from asdcli.training.examples import Batches
+from asdcli.training.examples import COVERED, Batches
 from asdcli.training.losses import cross_entropy, targets
 from asdcli.training.recipes import Recipe
 
@@ -20,10 +20,12 @@ _MOST_EMBEDDINGS = 3800  # as in the flow paper
 _MOST_FRAMES, _BATCH_FRAMES = 60_000, 800
 
 
-def held_out_batches(pieces: list[Piece], spec: Spec, recipe: Recipe) -> list[Tensors]:
+def held_out_batches(
+    pieces: list[Piece], spec: Spec, recipe: Recipe, covered: float = COVERED
+) -> list[Tensors]:
     """The same windows every time. Only the robust recipe stages them as it does in training."""
     recipe = recipe if recipe.augment == "robust" else replace(recipe, augment="none")
-    batches = Batches(pieces, spec, replace(recipe, batch_frames=_BATCH_FRAMES), seed=0)
+    batches = Batches(pieces, spec, replace(recipe, batch_frames=_BATCH_FRAMES), 0, covered=covered)
     frames = min(8 * sum(piece.length for piece in pieces), _MOST_FRAMES)
     return [batches[number] for number in range(max(frames // _BATCH_FRAMES, 1))]
 
@@ -72,6 +74,10 @@ def measure(network: Network, predicted: Tensors) -> dict[str, float]:
             predicted["embedding"][every], predicted["true_lips"][every] >= 0.5
         )
     return figures
+
+
+def describe(figures: dict[str, float]) -> str:
+    return "  ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
 def class_ratio(embeddings: Tensor, speaking: Tensor) -> float:

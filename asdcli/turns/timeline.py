@@ -1,10 +1,11 @@
 """Everyone's turns in one run, with overlaps and speech from off screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from asdcli import spans
+from asdcli.offsets import Offsets
 from asdcli.people.roster import OFF_SCREEN, Person, load_people
 from asdcli.runs import Run
 from asdcli.turn_options import TURNS, TurnOptions
@@ -46,6 +47,22 @@ class Timeline:
         """Seconds for which someone else speaks too."""
         return spans.total(spans.intersect(tier.turns, self.overlaps))
 
+    def as_heard(self) -> "Timeline":
+        """On the sound's clock, for whoever listens to the source beside these turns."""
+        offsets, tiers = self.run.offsets(), []
+        if offsets.extremes() == (0, 0):
+            return self
+        whole = [(0, self.run.manifest.span[1])]
+        for tier in self.tiers:
+            turns, visible = (
+                spans.intersect(_heard(own, tier, offsets), whole)
+                for own in (tier.turns, tier.visible)
+            )
+            tiers.append(replace(tier, turns=turns, visible=visible))
+        return Timeline(
+            self.run, tiers, spans.union(*(t.turns for t in tiers if t.person), times=2)
+        )
+
     def states(self, tier: Tier) -> list[tuple[float, float, str]]:
         """What is known of a person, in order. Time that was never decoded has no state."""
         known = {SPEAKING: tier.turns}
@@ -54,6 +71,10 @@ class Timeline:
             known[SILENT] = spans.subtract(tier.visible, tier.turns)
             known[NOT_VISIBLE] = spans.subtract(read, spans.union(tier.visible, tier.turns))
         return sorted((a, b, state) for state, own in known.items() for a, b in own.tolist())
+
+
+def _heard(seen: np.ndarray, tier: Tier, offsets: Offsets) -> np.ndarray:
+    return offsets.of(*(t.id for t in tier.person.tracks) if tier.person else ()).heard(seen)
 
 
 def load_timeline(run: Run, options: TurnOptions = TURNS) -> Timeline:
