@@ -17,7 +17,7 @@ $(VENV)/.has-%: pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt -e '.$(if $(filter core,$*),,[$*])'
 	touch $@
 
-.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies looks flow-ablation
+.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies appearance looks scene flow-ablation
 
 install: $(VENV)/.has-$(EXTRAS)
 
@@ -61,7 +61,7 @@ accuracy: $(VENV)/.has-core
 	$(BIN)/python benchmarks/people.py $(SHARED)
 
 # The bundled weights. BIAS crops bodies where the regressor puts them, so that comes first.
-weights: bodies looks bias flow
+weights: bodies appearance bias flow
 
 TRAIN := $(BIN)/asd train $(SHARED)/corpus --faces yunet --hold-out weights/held-out.txt \
 	--cache asd-train/cache
@@ -76,8 +76,14 @@ flow: $(VENV)/.has-core
 	$(TRAIN) --out asd-train/flow --model flow --epochs 60
 	cp asd-train/flow/best.safetensors weights/flow.safetensors
 
-bodies looks: $(VENV)/.has-train
-	$(BIN)/python -m asdcli.remake.$@ $(SHARED)/corpus weights/$@.safetensors
+bodies appearance: $(VENV)/.has-train
+	$(BIN)/python -m weights.recipes.$@ $(SHARED)/corpus weights/$@.safetensors
+
+looks: appearance
+
+# Prints the weights for asdcli/detection/together.py.
+scene: $(VENV)/.has-core
+	$(BIN)/python -m weights.recipes.scene $(SHARED)/corpus asd-train/cache weights/bias.safetensors
 
 ABLATE := $(TRAIN) --model flow --epochs 10 --out asd-train/ablation
 

@@ -8,36 +8,36 @@ import logging
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from asdcli.errors import AsdError, InputError, ModelError, UsageError
+from asdcli.core.errors import AsdError, InputError, ModelError, UsageError
 
 if TYPE_CHECKING:
-    from asdcli.batch import detect_many
-    from asdcli.detector import Detector, detect
-    from asdcli.editing.clipping import clips
-    from asdcli.editing.reframing import reframe
+    from asdcli.detection.detector import Detector, detect
+    from asdcli.detection.many import detect_many
     from asdcli.evaluation import compare, evaluate
-    from asdcli.exports.writing import export
-    from asdcli.overlay import render
-    from asdcli.report import explain
-    from asdcli.runs import Run, find_run
+    from asdcli.outputs.editing.clipping import clips
+    from asdcli.outputs.editing.reframing import reframe
+    from asdcli.outputs.exports import export
+    from asdcli.outputs.overlay.rendering import render
+    from asdcli.outputs.report.explaining import explain
+    from asdcli.runs.run import Run, find_run
     from asdcli.training.loop import train
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())  # the library prints nothing
 
 # Loaded on first use, so that only what needs torch pays for importing it.
 _HOMES = {
-    "Detector": "detector",
-    "Run": "runs",
-    "clips": "editing.clipping",
+    "Detector": "detection.detector",
+    "Run": "runs.run",
+    "clips": "outputs.editing.clipping",
     "compare": "evaluation",
-    "detect": "detector",
-    "detect_many": "batch",
+    "detect": "detection.detector",
+    "detect_many": "detection.many",
     "evaluate": "evaluation",
-    "explain": "report",
-    "export": "exports.writing",
-    "find_run": "runs",
-    "reframe": "editing.reframing",
-    "render": "overlay",
+    "explain": "outputs.report.explaining",
+    "export": "outputs.exports",
+    "find_run": "runs.run",
+    "reframe": "outputs.editing.reframing",
+    "render": "outputs.overlay.rendering",
     "train": "training.loop",
 }
 

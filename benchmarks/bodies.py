@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from asdcli import geometry
-from asdcli.devices import shared_cores
+from asdcli.core import geometry
+from asdcli.detection.tracking.faceless import heads
 from asdcli.media.video import probe, read_frames
-from asdcli.remake.body_labels import Example, Labeller
-from asdcli.tracking.body_regressor import BodyRegressor
-from asdcli.tracking.faceless import heads
+from asdcli.models.bodies import BodyRegressor
+from asdcli.runtime.devices import shared_cores
+from weights.recipes.body_labels import Example, Labeller
 
 CPU = torch.device("cpu")
 STILLS = 16  # evenly spread through each video

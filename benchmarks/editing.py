@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from asdcli import detect
-from asdcli.editing.reframing import reframe
+from asdcli.core.records import SPEAKING_AUDIBLE
 from asdcli.formats.ava import read_rows, write_rows
 from asdcli.formats.tracks import to_rows
+from asdcli.outputs.editing.reframing import reframe
 from asdcli.people import load_people, write_people
-from asdcli.records import SPEAKING_AUDIBLE
-from asdcli.runs import BODIES, MANIFEST, PREDICTIONS, Run
+from asdcli.runs.run import BODIES, MANIFEST, PREDICTIONS, Run
 from asdcli.turns.heard import load_voice, write_voice
 
 ASD = (sys.executable, "-m", "asdcli")

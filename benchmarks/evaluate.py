@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from asdcli.core.records import Rows
 from asdcli.formats.ava import write_rows
-from asdcli.records import Rows
 
 TRACK, VIDEOS, FACES = 100, 33, 2
 

@@ -19,9 +19,9 @@ from av.codec.hwaccel import HWAccel
 from common import ASD, heading, row, timed
 
 import asdcli
-from asdcli import devices
 from asdcli.media import decoding
 from asdcli.media.video import probe
+from asdcli.runtime import devices
 
 TOLERANCE = 0.02
 MODELS = ("bias", "lr-asd", "flow")

@@ -16,25 +16,25 @@ import numpy as np
 import torch
 from common import heading, row
 
-from asdcli import scoring, streaming
-from asdcli.features.clips import Clip
+from asdcli.detection import scoring, streaming
+from asdcli.detection.crops import TrackInputs
+from asdcli.detection.tracking.bodies import body_stage
+from asdcli.detection.tracking.given import replay
 from asdcli.formats.ava import read_rows
 from asdcli.formats.tracks import to_tracks
 from asdcli.media.sound_choice import find_sound
 from asdcli.media.source import FileSource
 from asdcli.media.video import probe
-from asdcli.models import checkpoints
-from asdcli.models.network import Network, probability
-from asdcli.models.specs import Spec
-from asdcli.overlay.heat import enlarge
-from asdcli.tracking.bodies import body_stage
-from asdcli.tracking.given import replay
+from asdcli.models.speaker import checkpoints
+from asdcli.models.speaker.network import Network, probability
+from asdcli.models.speaker.specs import Spec
+from asdcli.outputs.overlay.heat import enlarge
 
 CPU = torch.device("cpu")
 LEAST = 25  # frames labelled as speaking that make a track a talking face
 
 
-def talking_faces(labels: Path, spec: Spec) -> Iterator[tuple[Clip, np.ndarray]]:
+def talking_faces(labels: Path, spec: Spec) -> Iterator[tuple[TrackInputs, np.ndarray]]:
     """Each track's whole input, and which of its frames are labelled as speaking."""
     rows, bodies = read_rows(labels), body_stage("regressor", CPU)
     for video in dict.fromkeys(rows.video_ids):
@@ -52,10 +52,10 @@ def talking_faces(labels: Path, spec: Spec) -> Iterator[tuple[Clip, np.ndarray]]
             times = (own[0].first + np.arange(len(arrays["sound"]))) / spec.rate
             speaking = np.interp(times, track.times, track.speaking) > 0.5
             if speaking.sum() >= LEAST:
-                yield Clip(track.id, own[0].first, arrays), speaking
+                yield TrackInputs(track.id, own[0].first, arrays), speaking
 
 
-def score(network: Network, clip: Clip, stream: str) -> tuple[np.ndarray, np.ndarray]:
+def score(network: Network, clip: TrackInputs, stream: str) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities, and one stream's heatmaps."""
     without = ("face",) if stream == "body" else ()
     pieces = [piece.values for piece in scoring.score(network, [[clip]], without, network.explain)]
@@ -63,7 +63,7 @@ def score(network: Network, clip: Clip, stream: str) -> tuple[np.ndarray, np.nda
     return probability(values).numpy(), values[f"{stream}_heatmap"].numpy()
 
 
-def covered(clip: Clip, stream: str, heat: np.ndarray) -> Clip:
+def covered(clip: TrackInputs, stream: str, heat: np.ndarray) -> TrackInputs:
     """Without the quarter where `heat` is highest. It holds one map, or one for each frame."""
     arrays = dict(clip.arrays)
     for name in arrays.keys() & {stream, "flow"}:
@@ -75,10 +75,10 @@ def covered(clip: Clip, stream: str, heat: np.ndarray) -> Clip:
             arrays[name] = np.where(cover, grey, arrays[name])
         else:
             arrays[name] = arrays[name] * ~cover[..., None]
-    return Clip(clip.track_id, clip.first, arrays)
+    return TrackInputs(clip.track_id, clip.first, arrays)
 
 
-def changes(network: Network, stream: str, clip: Clip, speaking: np.ndarray) -> list[float]:
+def changes(network: Network, stream: str, clip: TrackInputs, speaking: np.ndarray) -> list[float]:
     """The mean absolute change in probability under each of the four covers."""
     before, heat = score(network, clip, stream)
     # A cover that moves adds motion of its own, so a still one is measured too.

@@ -18,12 +18,12 @@ import numpy as np
 import torch
 
 from asdcli import Detector, evaluate
-from asdcli.geometry import areas, around, centres, sizes
+from asdcli.core.geometry import areas, around, centres, sizes
 from asdcli.media.video import probe, read_frames
+from asdcli.models.faces.mtcnn import Mtcnn
 from asdcli.people import load_people
-from asdcli.remake.portraits import split_of
-from asdcli.runs import Run
-from asdcli.tracking.mtcnn import Mtcnn
+from asdcli.runs.run import Run
+from weights.recipes.portraits import split_of
 
 SIZE, FPS, SHOT = np.array([640, 360]), 25, 30  # frames in a shot
 FACES_HIGH = (1.7, 2.3, 3.2, 5.0)  # from a close-up to a wide shot

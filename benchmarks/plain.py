@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli import geometry
+from asdcli.core import geometry
+from asdcli.core.records import Track
+from asdcli.detection.scoring import score
+from asdcli.detection.streaming import stream_tracks
 from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
-from asdcli.models import checkpoints
-from asdcli.records import Track
-from asdcli.scoring import score
-from asdcli.streaming import stream_tracks
-from asdcli.tracking.yunet import Yunet
+from asdcli.models.faces.yunet import Yunet
+from asdcli.models.speaker import checkpoints
 
 info, finder, trails = probe(Path(sys.argv[1])), Yunet(), []
 for frame in read_frames(info):

@@ -63,6 +63,6 @@ def sample_run(_sample_run, tmp_path):
     """This test's own copy of the default model's run on the sample, in tmp_path/asd-out."""
     import shutil
 
-    from asdcli.runs import Run
+    from asdcli.runs.run import Run
 
     return Run.open(shutil.copytree(_sample_run.folder, tmp_path / "asd-out" / "sample"))

@@ -192,7 +192,7 @@ def resave(video, path, form, width=None, end=None):
 
 def agreement(clean, other):
     """The share of one run's person-frames on which another has that person, decided alike."""
-    from asdcli.geometry import iou
+    from asdcli.core.geometry import iou
 
     size = np.tile([clean.manifest.width, clean.manifest.height], 2)
     scale = size / np.tile([other.manifest.width, other.manifest.height], 2)

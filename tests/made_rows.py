@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from asdcli.core.records import Rows
 from asdcli.formats.ava import concatenate, write_rows
-from asdcli.records import Rows
-from asdcli.runs import MANIFEST, PREDICTIONS, Manifest, Run
+from asdcli.runs.run import MANIFEST, PREDICTIONS, Manifest, Run
 
 LEFT, RIGHT, CORNER = (0.1, 0.2, 0.3, 0.6), (0.6, 0.2, 0.8, 0.6), (0.9, 0.9, 1.0, 1.0)
 

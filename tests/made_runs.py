@@ -6,13 +6,13 @@ import av
 import numpy as np
 from made_rows import save_manifest
 
-from asdcli.files import fingerprint, sha256
+from asdcli.core.files import fingerprint, sha256
+from asdcli.core.records import ScoredTrack
 from asdcli.formats.ava import write_rows
 from asdcli.formats.tracks import to_rows
 from asdcli.media.video import probe
 from asdcli.people import write_people
-from asdcli.records import ScoredTrack
-from asdcli.runs import BODIES, PREDICTIONS, Run
+from asdcli.runs.run import BODIES, PREDICTIONS, Run
 from asdcli.turns.heard import write_voice
 
 

@@ -6,16 +6,16 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from asdcli.files import fingerprint
+from asdcli.core.files import fingerprint
+from asdcli.core.records import ScoredTrack
+from asdcli.detection.options import DetectorOptions, VideoOptions
 from asdcli.formats.ava import write_rows
 from asdcli.formats.tracks import to_rows
 from asdcli.media.sound import SAMPLE_RATE, Soundtrack
 from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
-from asdcli.options import DetectorOptions, VideoOptions
 from asdcli.people.roster import Entry, write_entries
-from asdcli.records import ScoredTrack
-from asdcli.runs import BODIES, MANIFEST, PREDICTIONS, Manifest, Run
+from asdcli.runs.run import BODIES, MANIFEST, PREDICTIONS, Manifest, Run
 
 STEADY = np.arange(50) / 25
 

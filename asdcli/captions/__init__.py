@@ -4,7 +4,6 @@ from asdcli.captions.captioner import Captioner
 from asdcli.captions.coco import build_coco
 from asdcli.captions.store import DEFAULT
 from asdcli.captions.training import Tuned, evaluate_captioner, finetune
-from asdcli.captions.vtt import write_vtt
 
 __all__ = [
     "DEFAULT",
@@ -13,5 +12,4 @@ __all__ = [
     "build_coco",
     "evaluate_captioner",
     "finetune",
-    "write_vtt",
 ]

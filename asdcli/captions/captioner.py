@@ -1,13 +1,11 @@
 """Captioning a run: the speaker's body, once in each turn."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from asdcli import geometry
 from asdcli.captions.store import (
     DEFAULT,
     Caption,
@@ -17,12 +15,14 @@ from asdcli.captions.store import (
     write_captions,
 )
 from asdcli.captions.wording import main_and_other
-from asdcli.errors import InputError
+from asdcli.core import geometry
+from asdcli.core.errors import InputError
+from asdcli.core.files import AnyPath
+from asdcli.core.records import Progress, VideoInfo
 from asdcli.media.video import read_frames
-from asdcli.outputs import is_edited
 from asdcli.people import Person, load_people
-from asdcli.records import Progress, VideoInfo
-from asdcli.runs import CAPTIONS, Run
+from asdcli.runs.outputs import is_edited
+from asdcli.runs.run import CAPTIONS, Run
 from asdcli.turns import Turn
 
 BATCH = 8
@@ -37,8 +37,8 @@ class _Moment(NamedTuple):
 class Captioner:
     """Loads at once, so that a missing extra or model is known before any long work."""
 
-    def __init__(self, model: str | os.PathLike[str] = DEFAULT, device: str = "auto") -> None:
-        from asdcli.captions.network import CaptionNetwork
+    def __init__(self, model: AnyPath = DEFAULT, device: str = "auto") -> None:
+        from asdcli.models.captioner import CaptionNetwork
 
         self.model = model_id(model)
         self._network = CaptionNetwork.load(self.model, device)

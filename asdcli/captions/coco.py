@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from asdcli.captions.wording import ACTIONS
-from asdcli.errors import InputError
-from asdcli.files import check_replaceable, whole_file
+from asdcli.core.errors import InputError
+from asdcli.core.files import check_replaceable, whole_file
 
 Examples = dict[Path, list[str]]
 """Each image's captions."""
@@ -73,12 +73,12 @@ def _image_folder(path: Path, given: Path, names: list[str]) -> Path:
     return found[0]
 
 
-def build_coco(table: Path, output: Path, force: bool = False) -> Path:
+def build_coco(path: Path, output: Path, force: bool = False) -> Path:
     """From a CSV with the columns `image` and `actions`, three captions for each action.
 
     Actions are Table I's numbers or labels, joined by semicolons. Images are relative to the CSV.
     """
-    actions = _read_table(table)
+    actions = _read_table(path)
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
     for id, (file, numbers) in enumerate(actions.items(), 1):
@@ -88,7 +88,7 @@ def build_coco(table: Path, output: Path, force: bool = False) -> Path:
         for caption in (text for n in sorted(numbers) for text in ACTIONS[n - 1].captions):
             entry = {"id": len(annotations) + 1, "image_id": id, "caption": f"A person {caption}."}
             annotations.append(entry)
-    with whole_file(output, [table, *actions]) as scratch:
+    with whole_file(output, [path, *actions]) as scratch:
         stored = {"info": {}, "images": images, "annotations": annotations}
         scratch.write_text(json.dumps(stored, indent=1) + "\n", encoding="utf-8")
         check_replaceable(output, lambda: output.read_bytes() == scratch.read_bytes(), force)
@@ -96,7 +96,7 @@ def build_coco(table: Path, output: Path, force: bool = False) -> Path:
 
 
 def _read_table(path: Path) -> dict[Path, set[int]]:
-    from asdcli.formats.sheet import Sheet
+    from asdcli.formats.table import Table
 
     def column(cells: list[str], names: tuple[str, ...]) -> int | None:
         return next((index for index, cell in enumerate(cells) if cell.lower() in names), None)
@@ -109,13 +109,13 @@ def _read_table(path: Path) -> dict[Path, set[int]]:
             raise ValueError(f"the image {name!r} does not exist. Give its path from this file.")
         return file.resolve()
 
-    sheet = Sheet.find(path, is_header, is_row=lambda _: False)
-    if not sheet or not sheet.sample or sheet.width < 2:
+    table = Table.find(path, is_header, is_row=lambda _: False)
+    if not table or not table.sample or table.width < 2:
         raise InputError(f"{path} has no rows under the header image,actions. Give both columns.")
-    image, action = (column(sheet.header or [], n) or 0 for n in (_IMAGE_COLUMNS, _ACTION_COLUMNS))
+    image, action = (column(table.header or [], n) or 0 for n in (_IMAGE_COLUMNS, _ACTION_COLUMNS))
     actions: dict[Path, set[int]] = defaultdict(set)
-    for block in sheet.blocks():
-        files, numbers = block.texts(image, existing, object), block.texts(action, _numbers, object)
+    for chunk in table.chunks():
+        files, numbers = chunk.texts(image, existing, object), chunk.texts(action, _numbers, object)
         for file, found in zip(files, numbers, strict=True):
             actions[file] |= found
     return actions

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from asdcli.errors import missing_extra
+from asdcli.core.errors import missing_extra
 
 try:
     from nltk.corpus import wordnet

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from asdcli.errors import InputError
-from asdcli.files import whole_file
-from asdcli.outputs import is_edited
+from asdcli.core.errors import InputError
+from asdcli.core.files import AnyPath, whole_file
 from asdcli.people import Person
-from asdcli.runs import CAPTIONS, Run
+from asdcli.runs.outputs import is_edited
+from asdcli.runs.run import CAPTIONS, Run
 from asdcli.turns import Turn, find_turns
 
 DEFAULT = "nlpconnect/vit-gpt2-image-captioning"
@@ -34,7 +34,7 @@ class TurnCaption:
     texts: tuple[str, ...]  # the main caption, then the other if there is one
 
 
-def model_id(model: str | os.PathLike[str]) -> str:
+def model_id(model: AnyPath) -> str:
     """A hub name, or a folder's path from anywhere."""
     path = Path(model).expanduser()
     return str(path.resolve()) if path.exists() else os.fspath(model)
@@ -99,9 +99,7 @@ def caption_turns(run: Run, people: Sequence[Person]) -> list[TurnCaption]:
     return sorted(found, key=lambda caption: caption.start)
 
 
-def model_needed(
-    run: Run, people: Sequence[Person], asked: str | os.PathLike[str] | None
-) -> str | None:
+def model_needed(run: Run, people: Sequence[Person], asked: AnyPath | None) -> str | None:
     """The model to caption with, or None if the run already has all that it would write."""
     stored, captions = read_captions(run)
     model = model_id(asked) if asked else stored or DEFAULT

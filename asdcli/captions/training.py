@@ -1,7 +1,6 @@
 """Fine-tuning a captioner, and scoring one, on COCO-captions JSON."""
 
 import math
-import os
 import random
 import tempfile
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from asdcli.captions.captioner import BATCH
 from asdcli.captions.coco import Examples, read_coco, read_image
 from asdcli.captions.store import DEFAULT, model_id
 from asdcli.captions.wording import neutral
-from asdcli.errors import InputError, ModelError, UsageError
-from asdcli.files import cannot_write
-from asdcli.records import Progress
+from asdcli.core.errors import InputError, ModelError, UsageError
+from asdcli.core.files import AnyPath, cannot_write
+from asdcli.core.records import Progress
 
 if TYPE_CHECKING:
-    from asdcli.captions.network import CaptionNetwork
+    from asdcli.models.captioner import CaptionNetwork
 
 # The paper's settings: AdamW with neither weight decay nor warm-up, and a tenth held out.
 EPOCHS, LEARNING_RATE, HELD_OUT = 3, 5e-5, 0.1
@@ -39,8 +38,8 @@ def finetune(
     *,
     images: Path | None = None,
     test: Path | None = None,
-    model: str | os.PathLike[str] = DEFAULT,
-    decoder: str | os.PathLike[str] | None = None,
+    model: AnyPath = DEFAULT,
+    decoder: AnyPath | None = None,
     epochs: int = EPOCHS,
     learning_rate: float = LEARNING_RATE,
     batch_size: int = BATCH,
@@ -65,7 +64,7 @@ def finetune(
     import torch
 
     from asdcli.captions import metrics  # noqa: F401  # likewise a missing library
-    from asdcli.captions.network import CaptionNetwork
+    from asdcli.models.captioner import CaptionNetwork
 
     torch.manual_seed(seed)
     if decoder:
@@ -87,13 +86,13 @@ def finetune(
 
 def evaluate_captioner(
     captions: Path,
-    model: str | os.PathLike[str] = DEFAULT,
+    model: AnyPath = DEFAULT,
     *,
     images: Path | None = None,
     device: str = "auto",
 ) -> dict[str, float]:
     """BLEU-1 to 4, ROUGE-L and METEOR of a model's main captions."""
-    from asdcli.captions.network import CaptionNetwork
+    from asdcli.models.captioner import CaptionNetwork
 
     examples = read_coco(captions, images)
     return _score(CaptionNetwork.load(model_id(model), device), examples)

@@ -1,9 +1,10 @@
-"""The `asd` command. Commands import what they need when they run, so that help is instant."""
+"""The `asd` command. Only the command that is asked for is imported, so that help is instant."""
 
 import gc
 import glob
 import os
 import sys
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -11,22 +12,38 @@ from typing import Annotated
 import typer
 
 from asdcli.cli.console import note, show_log
-from asdcli.errors import AsdError, UsageError
-from asdcli.release import VERSION
+from asdcli.core.errors import AsdError, UsageError
+from asdcli.core.release import VERSION
 
-COMMANDS = (
-    *("detect", "evaluate", "render", "explain", "export"),
-    *("people", "reframe", "clips", "train", "models"),
-)
+# Each is a module of this package, with a function named `command`.
+COMMANDS = {
+    "detect": "Track people, score their speech and write a run folder.",
+    "evaluate": "Measure predictions against labels.",
+    "render": "Draw a run over its video.",
+    "explain": "Write an offline page that shows who spoke when, and why.",
+    "export": "Write who spoke when in another tool's format.",
+    "people": "See, name, merge and split the people in a run.",
+    "reframe": "Crop a video so that it follows the speaker.",
+    "clips": "Cut single-speaker clips for a data set.",
+    "train": "Train or fine-tune a model, from labelled or unlabelled video.",
+    "models": "List the models and where their weights are.",
+}
+_ANYWHERE = ("--debug", "--verbose")  # these work after a command's name as well as before it
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for _name in COMMANDS:
-    app.command(_name)(import_module(f"asdcli.cli.{_name}").command)
+
+def build_app(wanted: Collection[str]) -> typer.Typer:
+    """The commands that are not `wanted` are only listed."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    for name, summary in COMMANDS.items():
+        run = import_module(f"asdcli.cli.{name}").command if name in wanted else lambda: None
+        app.command(name, help=f"{summary}\n\n{run.__doc__ or ''}")(run)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -35,9 +52,9 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Say what was decided.")] = False,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -59,14 +76,13 @@ def _expanded(argument: str) -> list[str]:
 
 
 def main() -> None:
-    # Taken out here so that --debug works after a command's name as well as before it.
-    given = (argument for argument in sys.argv[1:] if argument != "--debug")
+    given = (argument for argument in sys.argv[1:] if argument not in _ANYWHERE)
     arguments = [_as_path(one) for argument in given for one in _expanded(argument)]
-    show_log()
+    show_log("--verbose" in sys.argv)
     # Importing torch makes a million long-lived objects; collecting less often saves 0.3 s.
     gc.set_threshold(200_000)
     try:
-        app(arguments, prog_name="asd")
+        build_app([name for name in arguments if name in COMMANDS][:1])(arguments, prog_name="asd")
     except Exception as error:
         if "--debug" in sys.argv:
             raise

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
-from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.editing.options import CLIPS, MIN_SYNC, Crop
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.cli.console import note, progress_bar, say
+from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, Threshold, take_run
+from asdcli.outputs.editing.clipping import clips
+from asdcli.outputs.editing.options import CLIPS, MIN_SYNC, Crop
+from asdcli.turns.options import TURNS, TurnOptions
 
 
 def command(
@@ -45,8 +46,6 @@ def command(
     min_pause: MinPause = TURNS.min_pause,
     force: Force = False,
 ) -> None:
-    """Cut single-speaker clips for a data set."""
-    from asdcli.editing.clipping import clips
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
     taken = take_run(run)

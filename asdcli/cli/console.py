@@ -3,39 +3,25 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from asdcli.records import Progress
-    from asdcli.runs import Run
+    from asdcli.core.records import Progress
 
 # Markup is off so that file names and people's names stay text.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-RunArgument = Annotated[
-    Path | None,
-    typer.Argument(
-        metavar="RUN",
-        help="A run folder or its video. Default: the latest run in asd-out/.",
-        show_default=False,
-    ),
-]
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace an output that asd did not write for this run.")
-]
-
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"Warning: {record.getMessage()}")
+        note("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
-def show_log() -> None:
+def show_log(verbose: bool) -> None:
+    logging.getLogger("asdcli").setLevel(logging.INFO if verbose else logging.WARNING)
     logging.getLogger("asdcli").addHandler(_Notes())
 
 
@@ -52,14 +38,6 @@ def note(line: str) -> None:
 def _printable(line: str) -> str:
     """A file name may hold bytes that are not text."""
     return line.encode(errors="replace").decode()
-
-
-def take_run(path: Path | None) -> "Run":
-    from asdcli.runs import find_run
-
-    run = find_run(path)
-    note(f"Using the run in {run.folder}")
-    return run
 
 
 @contextmanager

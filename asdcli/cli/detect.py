@@ -1,19 +1,25 @@
 """asd detect"""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from asdcli.cli.console import note, progress_bar, say
-from asdcli.errors import UsageError
-from asdcli.models.catalog import MODEL
-from asdcli.options import OUT, BodyMethod, DetectorOptions, FaceMethod, split_options
-
-if TYPE_CHECKING:
-    from asdcli.batch import Outcome
+from asdcli.cli.flags import Device
+from asdcli.cli.summary import print_summary
+from asdcli.core.errors import UsageError
+from asdcli.detection.jobs import Job
+from asdcli.detection.many import SUMMARY, run_many
+from asdcli.detection.options import BodyMethod, DetectorOptions, VideoOptions
+from asdcli.detection.worker import Outcome
+from asdcli.media.listing import read_lines
+from asdcli.models.catalog import FACE_DETECTORS, MODEL
+from asdcli.runs.run import OUT
 
 _DEFAULT = DetectorOptions()
 
@@ -36,8 +42,8 @@ def command(
     body_boxes: Annotated[Path | None, Option(help="WASD's body CSV, to go with --boxes.")] = None,
     start: Annotated[float, Option(help="Begin at this many seconds.")] = 0.0,
     end: Annotated[float | None, Option(help="Stop at this many seconds.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = _DEFAULT.device,
-    faces: Annotated[FaceMethod, Option(help="The face detector.")] = _DEFAULT.faces,
+    device: Device = _DEFAULT.device,
+    faces: Annotated[str, Option(help=f"{' or '.join(FACE_DETECTORS)}.")] = _DEFAULT.faces,
     bodies: Annotated[BodyMethod, Option(help="Where body boxes come from.")] = _DEFAULT.bodies,
     min_face: Annotated[
         int | None,
@@ -81,31 +87,35 @@ def command(
     ] = None,
     force: Annotated[bool, Option("--force", help="In a batch, redo finished videos too.")] = False,
 ) -> None:
-    """Track people, score their speech and write a run folder."""
-    keywords = dict(locals())
-    for name in ("videos", "listed", "out", "jobs", "ray", "force"):
-        del keywords[name]
-    from asdcli.media.listing import read_lines
-
+    loading = DetectorOptions(
+        model,
+        weights,
+        device,
+        faces,
+        bodies,
+        min_face,
+        no_audio,
+        ignore_sync,
+        captions,
+        caption_model,
+        raw_scores,
+    )
+    options = VideoOptions(start, end, boxes, body_boxes, audio, audio_stream, people, audio_offset)
     paths = [*(videos or ()), *map(Path, read_lines(listed) if listed else ())]
     if not paths:
         raise UsageError("Give a video or a folder: asd detect talk.mp4")
     if len(paths) > 1 or paths[0].is_dir() or listed or ray or jobs is not None:
-        _many(paths, out=out, jobs=jobs, ray=ray, force=force, **keywords)
+        _many(partial(run_many, paths, out, loading, options, jobs, ray, force), out, ignore_sync)
     else:
-        _one(paths[0], out, keywords)
+        _one(Job(paths[0], out, loading, options))
 
 
-def _one(video: Path, out: Path, keywords: dict[str, Any]) -> None:
-    from asdcli.batch import Outcome
-    from asdcli.cli.summary import print_summary
-    from asdcli.jobs import Job
+def _one(job: Job) -> None:
 
-    job = Job(video, out, *split_options(keywords))
     job.check()  # before the seconds that loading takes
-    from asdcli.detector import Detector
+    from asdcli.detection.detector import Detector
 
-    with progress_bar(video.name) as progress:
+    with progress_bar(job.video.name) as progress:
         run = Detector(**asdict(job.detector)).run(job, progress)
     made = run.manifest
     print_summary(run)
@@ -119,28 +129,27 @@ def _one(video: Path, out: Path, keywords: dict[str, Any]) -> None:
     say(f"Wrote {run.folder}: {made.frames:,} frames, {how}, {speed:,.0f} frames/s")
 
 
-def _many(paths: list[Path], **keywords: Any) -> None:
-    from asdcli.batch import SUMMARY, Outcome, detect_many
+def _many(work: Callable[..., list[Outcome]], out: Path, ignore_sync: bool) -> None:
 
     def report(outcome: Outcome) -> None:
         if outcome.error:
             note(f"Error: {outcome.error}")
         elif outcome.status == "done":
             say(f"Wrote {outcome.run}")
-        _warn(outcome, keywords["ignore_sync"])
+        _warn(outcome, ignore_sync)
 
     with progress_bar("Detecting", "videos") as progress:
-        outcomes = detect_many(paths, progress=progress, report=report, **keywords)
+        outcomes = work(progress, report)
     counts = Counter(outcome.status for outcome in outcomes)
     say(
         f"{counts['done']} done, {counts['skipped']} skipped as finished, "
-        f"{counts['failed']} failed. Details: {keywords['out'] / SUMMARY}"
+        f"{counts['failed']} failed. Details: {out / SUMMARY}"
     )
     if counts["failed"]:
         raise Exit(1)
 
 
-def _warn(outcome: "Outcome", ignore_sync: bool) -> None:
+def _warn(outcome: Outcome, ignore_sync: bool) -> None:
     for start, end in outcome.missing:
         note(
             f"Warning: {outcome.video} is damaged or cut short: "

@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from asdcli.cli.console import note, progress_bar
-from asdcli.errors import UsageError
+from asdcli.cli.scoreboard import show
+from asdcli.core.errors import UsageError
+from asdcli.evaluation import compare
 from asdcli.evaluation.options import COLLAR, IOU, Protocol
 from asdcli.models.catalog import MODEL
-from asdcli.options import OUT
+from asdcli.runs.run import OUT
 
 
 def command(
@@ -71,9 +73,6 @@ def command(
         bool, typer.Option("--force", help="Let --plot replace another file.")
     ] = False,
 ) -> None:
-    """Measure predictions against labels."""
-    from asdcli.cli.scoreboard import show
-    from asdcli.evaluation import compare
 
     with progress_bar("Evaluating", "rows") as progress:
         results = compare(

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, progress_bar, say, take_run
+from asdcli.cli.console import progress_bar, say
+from asdcli.cli.flags import Device, Force, RunArgument, take_run
+from asdcli.outputs.report.explaining import explain
 
 
 def command(
@@ -13,11 +15,9 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: report.html in the run folder.")
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Write an offline page that shows who spoke when, and why."""
-    from asdcli.report import explain
 
     taken = take_run(run)
     with progress_bar("Explaining") as progress:

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, note, say, take_run
-from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.editing.options import ASPECT, MIN_HOLD
-from asdcli.exports.options import FILES, FORMAT
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.cli.console import note, say
+from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, Threshold, take_run
+from asdcli.outputs.editing.options import ASPECT, MIN_HOLD
+from asdcli.outputs.exports import FORMAT, FORMATS, export
+from asdcli.turns.options import TURNS, TurnOptions
 
 
 def command(
     run: RunArgument = None,
-    format: Annotated[str, typer.Option("--format", "-f", help=f"{', '.join(FILES)}.")] = FORMAT,
+    format: Annotated[str, typer.Option("--format", "-f", help=f"{', '.join(FORMATS)}.")] = FORMAT,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: a file in the run folder.")
     ] = None,
@@ -30,8 +30,6 @@ def command(
     min_pause: MinPause = TURNS.min_pause,
     force: Force = False,
 ) -> None:
-    """Write who spoke when in another tool's format."""
-    from asdcli.exports.writing import export
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
     path = export(
@@ -43,7 +41,7 @@ def command(
         turns=turns,
         force=force,
     )
-    suggested = [name for name, file in FILES.items() if _suffix(file) == _suffix(path)]
+    suggested = [name for name, (file, _) in FORMATS.items() if _suffix(file) == _suffix(path)]
     if suggested and format.lower() not in suggested:
         note(f"Warning: {path} holds the format '{format}'. Did you mean --format {suggested[0]}?")
     say(str(path))

@@ -2,10 +2,13 @@
 
 from typing import Annotated
 
+from rich.table import Table
 from typer import Argument, Option
 
 from asdcli.cli.console import out
-from asdcli.errors import UsageError
+from asdcli.core.errors import UsageError
+from asdcli.models.catalog import BY_NAME_ONLY, HELPERS, MODELS
+from asdcli.models.store import bundled
 
 
 def command(
@@ -15,19 +18,11 @@ def command(
         Option("--fetch", help="Download and check them now, for offline use; yolo only if named."),
     ] = False,
 ) -> None:
-    """List the models and where their weights are."""
-    from rich.table import Table
 
-    from asdcli.models.catalog import MODELS, YOLO, YUNET
-    from asdcli.models.store import bundled
-
-    known = {name: (entry.summary, entry.weights) for name, entry in MODELS.items()}
-    known["yunet"] = ("the face detector of --faces yunet", YUNET)
-    known["yolo"] = ("the person detector of --bodies yolo (AGPL)", YOLO)
+    known = {name: (entry.summary, entry.weights) for name, entry in MODELS.items()} | HELPERS
     table = Table("Name", "What", box=None, pad_edge=False)
     table.add_column("Weights", overflow="fold")
-    # AGPL weights are fetched only by name.
-    for name in names or [name for name in known if not (fetch and name == "yolo")]:
+    for name in names or [name for name in known if not (fetch and name in BY_NAME_ONLY)]:
         if name not in known:
             raise UsageError(f"There is no model '{name}'. Choose from: {', '.join(known)}.")
         summary, weights = known[name]

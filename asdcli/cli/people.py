@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
+from asdcli.cli.console import note, progress_bar, say
+from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, Threshold, take_run
 from asdcli.cli.summary import print_timeline
-from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.errors import InputError, UsageError
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.core.errors import InputError, UsageError
+from asdcli.outputs.contact_sheet import write_sheet
+from asdcli.people.changing import change_people
+from asdcli.turns.options import TURNS, TurnOptions
+from asdcli.turns.timeline import load_timeline
 
 
 def command(
@@ -37,10 +40,6 @@ def command(
     min_pause: MinPause = TURNS.min_pause,
     force: Force = False,
 ) -> None:
-    """See, name, merge and split the people in a run."""
-    from asdcli.people.changing import change_people
-    from asdcli.report.sheet import write_sheet
-    from asdcli.turns.timeline import load_timeline
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
     if not all("=" in pair for pair in name or ()):

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, note, progress_bar, say, take_run
-from asdcli.cli.turn_flags import Hysteresis, MinPause, MinTurn, Threshold
-from asdcli.editing.options import ASPECT, MIN_HOLD
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.cli.console import note, progress_bar, say
+from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, Threshold, take_run
+from asdcli.outputs.editing.options import ASPECT, MIN_HOLD
+from asdcli.outputs.editing.reframing import reframe
+from asdcli.turns.options import TURNS, TurnOptions
 
 
 def command(
@@ -33,8 +34,6 @@ def command(
     min_pause: MinPause = TURNS.min_pause,
     force: Force = False,
 ) -> None:
-    """Crop a video so that it follows the speaker."""
-    from asdcli.editing.reframing import reframe
 
     turns = TurnOptions(threshold, hysteresis, min_turn, min_pause)
     taken = take_run(run)

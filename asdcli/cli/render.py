@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from asdcli.cli.console import Force, RunArgument, progress_bar, say, take_run
+from asdcli.cli.console import progress_bar, say
+from asdcli.cli.flags import Device, Force, RunArgument, take_run
+from asdcli.outputs.overlay.rendering import render
 
 
 def command(
@@ -25,11 +27,9 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: overlay.mp4 in the run folder.")
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Draw a run over its video."""
-    from asdcli.overlay import render
 
     taken = take_run(run)
     with progress_bar("Rendering") as progress:

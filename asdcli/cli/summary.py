@@ -1,26 +1,21 @@
 """The table of who spoke for how long."""
 
-from typing import TYPE_CHECKING
+from rich.table import Table
 
 from asdcli.cli.console import out, say
-
-if TYPE_CHECKING:
-    from asdcli.runs import Run
-    from asdcli.turns.timeline import Timeline
+from asdcli.core.spans import total
+from asdcli.runs.run import Run
+from asdcli.turns.timeline import Timeline, load_timeline
 
 _MOST = 12  # rows after a detection; a crowd would push everything else off the screen
 
 
-def print_summary(run: "Run") -> None:
-    from asdcli.turns.timeline import load_timeline
+def print_summary(run: Run) -> None:
 
     print_timeline(load_timeline(run), _MOST)
 
 
-def print_timeline(timeline: "Timeline", most: int | None = None) -> None:
-    from rich.table import Table
-
-    from asdcli.spans import total
+def print_timeline(timeline: Timeline, most: int | None = None) -> None:
 
     talkers = sorted(timeline.people, key=lambda tier: -total(tier.turns))
     hidden = set(talkers[most:]) if most else set()

@@ -1,19 +1,19 @@
 """asd train"""
 
 import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from asdcli.cli.console import note, progress_bar, say
-from asdcli.errors import UsageError
+from asdcli.cli.flags import Device
+from asdcli.core.errors import UsageError
 from asdcli.models.catalog import MODEL
-from asdcli.options import FaceMethod
 from asdcli.training.options import Embedding, RecipeName, Size, TrainOptions
 
 _DEFAULT = TrainOptions()
-_CAPTIONER_ONLY = ("caption_model", "decoder", "images", "test", "batch_size")
 _SHARED = ("epochs", "learning_rate", "seed", "device")  # with the captioner
 
 
@@ -32,9 +32,7 @@ def command(
     teacher: Annotated[
         str, Option(help="The model that labels unlabelled video.")
     ] = _DEFAULT.teacher,
-    faces: Annotated[
-        FaceMethod, Option(help="The face detector for unlabelled video.")
-    ] = _DEFAULT.faces,
+    faces: Annotated[str, Option(help="The face detector for unlabelled video.")] = _DEFAULT.faces,
     out: Annotated[
         Path, Option(help="Where checkpoints go. A run found here resumes.")
     ] = _DEFAULT.out,
@@ -67,7 +65,7 @@ def command(
     seed: Annotated[
         int, Option(help="Decides the split, the start and every batch.")
     ] = _DEFAULT.seed,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = _DEFAULT.device,
+    device: Device = _DEFAULT.device,
     jobs: Annotated[int, Option(help="Processes that prepare videos.")] = _DEFAULT.jobs,
     caption_model: Annotated[str | None, Option(help="Captioner: where training starts.")] = None,
     decoder: Annotated[
@@ -79,30 +77,48 @@ def command(
     test: Annotated[Path | None, Option(help="Captioner: a second JSON to score on.")] = None,
     batch_size: Annotated[int | None, Option(help="Captioner: captions in a batch.")] = None,
 ) -> None:
-    """Train or fine-tune a model, from labelled or unlabelled video.
-
-    With --model captioner, give one COCO-captions JSON, or a CSV of images and their actions.
-    """
-    keywords = dict(locals())
-    del keywords["videos"]
-    captioner = {name: keywords.pop(name) for name in _CAPTIONER_ONLY}
+    """With --model captioner, give one COCO-captions JSON, or a CSV of images and actions."""
+    options = TrainOptions(
+        model=model,
+        weights=weights,
+        gt=gt,
+        body_boxes=body_boxes,
+        teacher=teacher,
+        faces=faces,
+        out=out,
+        cache=cache,
+        hold_out=hold_out,
+        recipe=recipe,
+        size=size,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        batch_frames=batch_frames,
+        inputs=inputs,
+        embedding=embedding,
+        contrastive=contrastive,
+        seed=seed,
+        device=device,
+        jobs=jobs,
+    )
+    own = {"caption_model": caption_model, "decoder": decoder, "images": images, "test": test}
+    given = {k: v for k, v in (own | {"batch_size": batch_size}).items() if v is not None}
     if model == "captioner":
-        captioner |= {name: keywords.pop(name) for name in _SHARED}
-        for name, value in keywords.items():
-            if name not in ("model", "out") and value != getattr(_DEFAULT, name):
+        for name, value in asdict(options).items():
+            if name not in ("model", "out", *_SHARED) and value != getattr(_DEFAULT, name):
                 raise UsageError(f"{_flag(name)} is not for --model captioner. Leave it out.")
-        _captioner(videos, out, {k: v for k, v in captioner.items() if v is not None})
+        shared = {name: value for name in _SHARED if (value := getattr(options, name)) is not None}
+        _captioner(videos, out, given | shared)
         return
-    if given := [name for name, value in captioner.items() if value is not None]:
-        raise UsageError(f"{_flag(given[0])} is for --model captioner.")
-    from asdcli.training.loop import Watchers, train
+    if given:
+        raise UsageError(f"{_flag(next(iter(given)))} is for --model captioner.")
+    from asdcli.training.loop import Watchers, fit
     from asdcli.training.validation import describe
 
     def validated(figures: dict[str, float]) -> None:
         note(describe(figures))
 
     with progress_bar("Preparing", "videos") as preparing, progress_bar("Training") as training:
-        best = train(videos, Watchers(preparing, training, validated, note), **keywords)
+        best = fit(videos, options, Watchers(preparing, training, validated, note))
     say(f"Wrote {best}. Use it with: asd detect VIDEO --weights {best}")
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError, some
+from asdcli.core.errors import InputError, some
+from asdcli.core.records import SPEAKING_AUDIBLE, Rows
 from asdcli.evaluation import breakdowns
 from asdcli.evaluation.cases import Cases, intervals
 from asdcli.evaluation.joining import join, on_labelled_boxes
@@ -24,7 +25,6 @@ from asdcli.evaluation.predictions import (
 from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.ava import read_rows
 from asdcli.formats.keys import codes
-from asdcli.records import SPEAKING_AUDIBLE, Rows
 
 
 class BoxScorer:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError, some
+from asdcli.core.errors import InputError, some
+from asdcli.core.geometry import areas, sizes
+from asdcli.core.records import Rows
 from asdcli.evaluation.cases import Cases
 from asdcli.evaluation.frames import nearest
 from asdcli.evaluation.joining import partners
@@ -18,9 +20,7 @@ from asdcli.formats.keys import groups, rows_by
 from asdcli.formats.recordings import recording_of
 from asdcli.formats.series import read_series
 from asdcli.formats.wasd import read_categories
-from asdcli.geometry import areas, sizes
-from asdcli.records import Rows
-from asdcli.runs import BODIES, POSES
+from asdcli.runs.run import BODIES, POSES
 
 Groups = dict[str, np.ndarray]
 """A mask over the pairs for each group's name."""

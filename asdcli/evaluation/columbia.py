@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError, UsageError, some
+from asdcli.core.errors import InputError, UsageError, some
+from asdcli.core.geometry import areas, intersection
+from asdcli.core.records import SPEAKING_AUDIBLE, Rows
 from asdcli.evaluation.frames import Frames
 from asdcli.evaluation.metrics import Confusion
 from asdcli.evaluation.options import Options
@@ -14,8 +16,6 @@ from asdcli.evaluation.predictions import Source, covered, load, name_of
 from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.columbia import VIDEO_ID, label_files, read_columbia
 from asdcli.formats.keys import rows_by
-from asdcli.geometry import areas, intersection
-from asdcli.records import SPEAKING_AUDIBLE, Rows
 
 _PUBLISHED = ("bell", "boll", "lieb", "long", "sick")
 _LEFT_OUT = "abbas"

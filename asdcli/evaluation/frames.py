@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asdcli.core.records import Rows
 from asdcli.formats.keys import codes
-from asdcli.records import Rows
 
 _ROUNDING = 0.005 + 1e-6  # seconds; AVA rounds times to 0.01
 _LONGEST_FRAME = 0.04  # seconds; also the step assumed when no entity has two rows

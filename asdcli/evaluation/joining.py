@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.records import Rows
 from asdcli.evaluation.frames import Frames
 from asdcli.evaluation.pairs import Pairs
 from asdcli.formats.keys import equal_pairs, pair_codes, rows_by
-from asdcli.records import Rows
 
 _BOX_TOLERANCE = 1e-9  # the official script's
 _TIME_DECIMALS = 9  # so that 0.30000000000000004 is 0.3

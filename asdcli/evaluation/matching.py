@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from asdcli.core.geometry import iou
+from asdcli.core.records import Rows
 from asdcli.evaluation.frames import Frames
 from asdcli.evaluation.pairs import Pairs, take
 from asdcli.formats.keys import codes, rows_by
-from asdcli.geometry import iou
-from asdcli.records import Rows
 
 
 def match(labels: Rows, predictions: Rows, least_iou: float) -> Pairs:

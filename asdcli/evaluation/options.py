@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from asdcli.errors import UsageError
+from asdcli.core.errors import UsageError
 
 IOU = 0.5
 COLLAR = 0.25
@@ -13,7 +13,7 @@ COLLAR = 0.25
 Protocol = Literal["auto", "official", "end-to-end"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Options:
     """How predictions are matched to labels, and what is reported."""
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from asdcli.errors import UsageError
+from asdcli.core.errors import UsageError
+from asdcli.core.files import check_replaceable, whole_file
 from asdcli.evaluation.result import Evaluation
-from asdcli.files import check_replaceable, whole_file
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _POINTS = 2000

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError, some
-from asdcli.files import is_run
+from asdcli.core.clock import Clock
+from asdcli.core.errors import InputError, some
+from asdcli.core.files import is_run
+from asdcli.core.records import SPEAKING_AUDIBLE, Rows
 from asdcli.formats.ava import concatenate, csv_files, read_rows
-from asdcli.formats.given import clock_offset
 from asdcli.formats.keys import rows_by
-from asdcli.records import SPEAKING_AUDIBLE, Rows
-from asdcli.runs import MANIFEST, PREDICTIONS, Run, list_runs
+from asdcli.runs.run import MANIFEST, PREDICTIONS, Run, list_runs
 
 Source = Path | Run | Sequence[Run]
 """A CSV, a folder of CSVs, a run, a folder of runs, or runs already opened."""
@@ -126,8 +126,7 @@ def covered(labels: Rows, runs: dict[str, Run], notes: list[str]) -> Rows:
     keep, videos, cut = np.zeros(len(labels), bool), rows_by(labels.video_ids), 0
     for video, run in runs.items():
         rows, options = videos[video], run.manifest.options
-        times = labels.times[rows]
-        times = times - (run.manifest.clock_offset or _unknown_cut(run, times))
+        times = _clock(run, labels.times[rows]).from_labels(labels.times[rows])
         inside = (times >= (options["start"] or -math.inf)) & (times < (options["end"] or math.inf))
         keep[rows], cut = inside, cut + int((~inside).sum())
     note_absent(videos, runs, notes)
@@ -146,16 +145,17 @@ def on_runs_clock(labels: Rows, runs: dict[str, Run], notes: list[str]) -> Rows:
     """The labels, moved to meet detections in AVA films that were cut to their labelled part."""
     times, moved = labels.times.copy(), []
     for video, rows in rows_by(labels.video_ids).items() if runs else ():
-        if offset := _unknown_cut(runs[video], times[rows]):
-            times[rows] -= offset
+        found, known = _clock(runs[video], times[rows]), runs[video].manifest.clock
+        if found.labels != known.labels:
+            times[rows] = found.from_labels(times[rows])
             moved.append(video)
     if moved:
         notes.append(f"Took {some(moved)} to be cut to AVA's labelled part, from second 900.")
     return replace(labels, times=times)
 
 
-def _unknown_cut(run: Run, times: np.ndarray) -> float:
+def _clock(run: Run, times: np.ndarray) -> Clock:
     # Detection without labels cannot know of a cut; with --end, the video's length is unknown.
     if "boxes" in run.manifest.inputs or run.manifest.options["end"]:
-        return 0.0
-    return clock_offset(times, run.manifest.span[1])
+        return run.manifest.clock
+    return Clock.of_labels(times, run.manifest.span[1])

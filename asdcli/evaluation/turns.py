@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.evaluation.diarization import Errors, diarization_errors
 from asdcli.evaluation.options import Options
 from asdcli.evaluation.predictions import Source, latest_runs, name_of, note_absent, runs_of
 from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.rttm import read_rttm, token
-from asdcli.turn_options import TurnOptions
-from asdcli.turns.diarization import Errors, diarization_errors
+from asdcli.turns.options import TurnOptions
 from asdcli.turns.timeline import load_timeline
 
 

@@ -3,13 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from asdcli.errors import InputError, some
+from asdcli.core.errors import InputError, some
+from asdcli.core.records import Progress, Rows
+from asdcli.detection.options import DetectorOptions, VideoOptions
 from asdcli.formats.keys import rows_by
 from asdcli.media.listing import list_videos
 from asdcli.models.catalog import MODEL
-from asdcli.options import DetectorOptions, VideoOptions
-from asdcli.records import Progress, Rows
-from asdcli.runs import Run
+from asdcli.runs.run import Run
 
 
 def score_videos(
@@ -25,8 +25,8 @@ def score_videos(
     files = _find(folder, list(labelled))
     body_rows = {} if bodies is None else rows_by(bodies.video_ids)
 
-    from asdcli.detector import Detector
-    from asdcli.jobs import Job, weights_sha256
+    from asdcli.detection.detector import Detector
+    from asdcli.detection.jobs import Job, weights_sha256
 
     detector = Detector(model=options.model, weights=options.weights, device=options.device)
     weights = weights_sha256(detector.options)

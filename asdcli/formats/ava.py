@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.records import LABELS, SPEAKING_AUDIBLE, Rows
 from asdcli.formats.keys import equal_pairs, pair_codes
 from asdcli.formats.spreadsheets import guard_id, parse_id, write_csv
-from asdcli.records import LABELS, SPEAKING_AUDIBLE, Rows
 
 if TYPE_CHECKING:
-    from asdcli.formats.sheet import Block, Sheet
+    from asdcli.formats.table import Chunk, Table
 
 BOX = ("entity_box_x1", "entity_box_y1", "entity_box_x2", "entity_box_y2")
 COLUMNS = ("video_id", "frame_timestamp", *BOX, "label", "entity_id", "score")
@@ -92,19 +92,19 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     return Rows(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Rows)))
 
 
-def _open(path: Path) -> "Sheet":
+def _open(path: Path) -> "Table":
     # Imported here so that writing, which every detection does, never loads Arrow.
-    from asdcli.formats.sheet import Sheet, is_number
+    from asdcli.formats.table import Table, is_number
 
     # Both tests are loose, so that a damaged first line is reported and not taken for a title.
-    sheet = Sheet.find(
+    table = Table.find(
         path,
         is_header=lambda cells: sum(_name(cell) is not None for cell in cells) >= 3,
         is_row=lambda cells: sum(map(is_number, cells[1:6])) >= 3,
     )
-    if sheet is None:
+    if table is None:
         raise InputError(f"{path} has no AVA rows. Give a CSV of {', '.join(_LABEL_COLUMNS)}.")
-    return sheet
+    return table
 
 
 def _name(cell: str) -> str | None:
@@ -112,28 +112,28 @@ def _name(cell: str) -> str | None:
 
 
 def _read_file(path: Path, need_scores: bool) -> Rows:
-    sheet = _open(path)
-    names = [_name(cell) for cell in sheet.header] if sheet.header else _unnamed_columns(sheet)
-    where = f"{path}, line {sheet.start - bool(sheet.header)}"
+    table = _open(path)
+    names = [_name(cell) for cell in table.header] if table.header else _unnamed_columns(table)
+    where = f"{path}, line {table.start - bool(table.header)}"
     if repeated := [name for name in COLUMNS if names.count(name) > 1]:
         raise InputError(f"{where}: two columns are named {repeated[0]}. Remove or rename one.")
-    at = {name: index for index, name in enumerate(names[: sheet.width]) if name}
+    at = {name: index for index, name in enumerate(names[: table.width]) if name}
     needed = COLUMNS if need_scores else _LABEL_COLUMNS
     if missing := [name for name in needed if name not in at]:
         raise InputError(
             f"{where}: no column for {', '.join(missing)}. "
             f"Give {', '.join(needed)}, in that order or under those names."
         )
-    edges = [row[at[name]] for row in sheet.sample if len(row) == sheet.width for name in BOX]
+    edges = [row[at[name]] for row in table.sample if len(row) == table.width for name in BOX]
     thousands = "." if any("," in edge for edge in edges) else ","
-    return concatenate([_parse(block, at, thousands, need_scores) for block in sheet.blocks()])
+    return concatenate([_parse(chunk, at, thousands, need_scores) for chunk in table.chunks()])
 
 
-def _unnamed_columns(sheet: "Sheet") -> list[str | None]:
+def _unnamed_columns(table: "Table") -> list[str | None]:
     """By position. Of several further columns, the score is the only one that has fractions."""
-    extra = list(range(len(_LABEL_COLUMNS), sheet.width))
+    extra = list(range(len(_LABEL_COLUMNS), table.width))
     names: list[str | None] = [*_LABEL_COLUMNS, *[None] * len(extra)]
-    rows = [row for row in sheet.sample if len(row) == sheet.width]
+    rows = [row for row in table.sample if len(row) == table.width]
     extra = [index for index in extra if any(row[index] for row in rows)]
     if len(extra) > 1:
         fraction = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
@@ -143,9 +143,9 @@ def _unnamed_columns(sheet: "Sheet") -> list[str | None]:
     return names
 
 
-def _parse(block: "Block", at: dict[str, int], thousands: str, need_scores: bool) -> Rows:
-    times = block.numbers(at["frame_timestamp"], "frame_timestamp", thousands)
-    boxes = np.stack([block.numbers(at[name], name) for name in BOX], axis=1)
+def _parse(chunk: "Chunk", at: dict[str, int], thousands: str, need_scores: bool) -> Rows:
+    times = chunk.numbers(at["frame_timestamp"], "frame_timestamp", thousands)
+    boxes = np.stack([chunk.numbers(at[name], name) for name in BOX], axis=1)
     for wrong, message in (
         (
             (boxes < -_OVERHANG) | (boxes > 1 + _OVERHANG),
@@ -155,16 +155,16 @@ def _parse(block: "Block", at: dict[str, int], thousands: str, need_scores: bool
     ):
         if wrong.any():
             row = int(wrong.any(axis=1).argmax())
-            raise block.sheet.error(block.first + row, f"the box {boxes[row].tolist()} {message}")
-    scores = np.full(len(block), np.nan)
+            raise chunk.table.error(chunk.first + row, f"the box {boxes[row].tolist()} {message}")
+    scores = np.full(len(chunk), np.nan)
     if "score" in at:
-        scores = block.numbers(at["score"], "score", required=need_scores)
+        scores = chunk.numbers(at["score"], "score", required=need_scores)
     return Rows(
-        video_ids=block.texts(at["video_id"], parse_id, object),
+        video_ids=chunk.texts(at["video_id"], parse_id, object),
         times=times,
         boxes=boxes,
-        labels=block.texts(at["label"], _label, np.int8),
-        entity_ids=block.texts(at["entity_id"], parse_id, object),
+        labels=chunk.texts(at["label"], _label, np.int8),
+        entity_ids=chunk.texts(at["entity_id"], parse_id, object),
         scores=scores,
     )
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Rows
 from asdcli.formats.ava import concatenate
-from asdcli.formats.sheet import Block, Sheet, is_number
-from asdcli.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Rows
+from asdcli.formats.table import Chunk, Table, is_number
 
 VIDEO_ID = "columbia"
 
@@ -26,26 +26,26 @@ def read_columbia(folder: Path, width: int, height: int) -> Rows:
     """The labels for a video of this size, with the people's names as entity ids."""
     parts = []
     for path in label_files(folder):
-        sheet = Sheet.find(path, lambda _: False, lambda cells: sum(map(is_number, cells)) >= 3)
-        if sheet is None or sheet.width < len(_COLUMNS):
+        table = Table.find(path, lambda _: False, lambda cells: sum(map(is_number, cells)) >= 3)
+        if table is None or table.width < len(_COLUMNS):
             raise InputError(
                 f"{path} is not a Columbia label file, with tab-separated {', '.join(_COLUMNS)}. "
                 "Give a folder that holds only those, or one of AVA CSVs."
             )
-        parts += [_parse(block, path.stem.lower(), width, height) for block in sheet.blocks()]
+        parts += [_parse(chunk, path.stem.lower(), width, height) for chunk in table.chunks()]
     return concatenate(parts)
 
 
-def _parse(block: Block, name: str, width: int, height: int) -> Rows:
-    frames, x, y, side = (block.numbers(at, column) for at, column in enumerate(_COLUMNS[:4]))
+def _parse(chunk: Chunk, name: str, width: int, height: int) -> Rows:
+    frames, x, y, side = (chunk.numbers(at, column) for at, column in enumerate(_COLUMNS[:4]))
     pixels = np.stack([x, y, x + side, y + side], axis=1) * _VIDEO_SCALE
     return Rows(
-        video_ids=np.full(len(block), VIDEO_ID, dtype=object),
+        video_ids=np.full(len(chunk), VIDEO_ID, dtype=object),
         times=frames / _FPS,
         boxes=pixels / [width, height, width, height],
-        labels=block.texts(4, _label, np.int8),
-        entity_ids=np.full(len(block), name, dtype=object),
-        scores=np.full(len(block), np.nan),
+        labels=chunk.texts(4, _label, np.int8),
+        entity_ids=np.full(len(chunk), name, dtype=object),
+        scores=np.full(len(chunk), np.nan),
     )
 
 

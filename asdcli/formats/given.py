@@ -5,20 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.core.clock import Clock
+from asdcli.core.errors import InputError
+from asdcli.core.records import Rows, ScoredTrack, Track, VideoInfo
 from asdcli.formats.ava import read_rows
 from asdcli.formats.keys import rows_by
 from asdcli.formats.tracks import entity_rows, to_rows, to_tracks
-from asdcli.records import Rows, ScoredTrack, Track, VideoInfo
-
-_LABELLED_FROM, _LABELLED_FOR = 900.0, 900.0  # seconds: the part of each film that AVA labels
-
-
-def clock_offset(times: np.ndarray, duration: float) -> float:
-    """Label times less the video's: 900 if it is an AVA film cut to its labelled part, else 0."""
-    first, last = times.min(), times.max()
-    fits_only_if_cut = first >= _LABELLED_FROM - 1 and last - _LABELLED_FROM < duration + 1 < last
-    return _LABELLED_FROM if fits_only_if_cut and duration < _LABELLED_FOR + 60 else 0.0
 
 
 def read_by_video(path: Path | None) -> dict[str, Rows]:
@@ -46,27 +38,27 @@ class GivenBoxes:
     info: VideoInfo
     rows: Rows
     bodies: Rows | None
-    clock_offset: float  # the rows' times less the video's
+    clock: Clock
 
     @classmethod
     def within(
         cls, info: VideoInfo, rows: Rows, bodies: Rows | None, start: float, end: float | None
     ) -> "GivenBoxes":
         """One video's rows from `start` to `end` of that video."""
-        offset = clock_offset(rows.times, info.duration)
-        times = rows.times - offset
+        clock = Clock.of_labels(rows.times, info.duration)
+        times = clock.from_labels(rows.times)
         inside = (times >= (start or -np.inf)) & (times < (end or np.inf))
         if not inside.any():
             raise InputError(
                 f"The boxes for {info.path} run from {times.min():g} to {times.max():g} s, "
                 "outside --start and --end. Widen the span."
             )
-        return cls(info, rows.select(inside), bodies, offset)
+        return cls(info, rows.select(inside), bodies, clock)
 
     def tracks(self) -> list[Track]:
         """One per entity, on the video's clock."""
         found = to_tracks(self.rows, self.info.width, self.info.height, self.bodies)
-        return [Track(t.id, t.times - self.clock_offset, t.faces, t.bodies) for t in found]
+        return [Track(t.id, self.clock.from_labels(t.times), t.faces, t.bodies) for t in found]
 
     def scored(self, tracks: list[ScoredTrack]) -> tuple[Rows, Rows]:
         """The face rows as given, and body rows in the same order, from the entities' tracks."""

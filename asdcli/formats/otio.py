@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from asdcli.records import Span
+from asdcli.core.spans import Span
 
 
 class Cut(NamedTuple):

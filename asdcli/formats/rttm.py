@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.spans import Span
 from asdcli.formats.text import read_text
-from asdcli.records import Span
 
 
 def token(text: str) -> str:

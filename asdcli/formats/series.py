@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
 from asdcli.formats.keys import rows_by
 from asdcli.formats.spreadsheets import guard_id, parse_id, write_csv
 
@@ -22,20 +22,20 @@ def write_series(path: Path, column: str, rows: Iterable[tuple[str, float, float
 
 
 def read_series(path: Path, column: str) -> Series:
-    from asdcli.formats.sheet import Sheet  # writing needs no PyArrow
+    from asdcli.formats.table import Table
 
     names = [*_KEYS, column]
-    sheet = Sheet.find(path, lambda cells: set(names) <= set(cells), is_row=lambda _: False)
-    if sheet is None or sheet.header is None or not set(names) <= set(sheet.header[: sheet.width]):
+    table = Table.find(path, lambda cells: set(names) <= set(cells), is_row=lambda _: False)
+    if table is None or table.header is None or not set(names) <= set(table.header[: table.width]):
         raise InputError(f"{path} lacks the columns {', '.join(names)}. Restore or delete it.")
-    entity, time, value = map(sheet.header.index, names)
+    entity, time, value = map(table.header.index, names)
     parts = [
         (
-            block.texts(entity, parse_id, object),
-            block.numbers(time, "frame_timestamp"),
-            block.numbers(value, column),
+            chunk.texts(entity, parse_id, object),
+            chunk.numbers(time, "frame_timestamp"),
+            chunk.numbers(value, column),
         )
-        for block in sheet.blocks()
+        for chunk in table.chunks()
     ]
     if not parts:
         return {}

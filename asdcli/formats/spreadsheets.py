@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from asdcli.files import whole_file
+from asdcli.core.files import whole_file
 
 # Ids are join keys, so AVA's -5KQ66BBWC4 is written as it is: a spreadsheet can do no more with
 # it than show #NAME?. Any other id that would run as a formula gets an apostrophe, which the

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from asdcli.core.records import SPEAKING_AUDIBLE, Rows, ScoredTrack, interpolate
 from asdcli.formats.keys import rows_by
-from asdcli.records import SPEAKING_AUDIBLE, Rows, ScoredTrack, interpolate
 
 _DECIMALS = 6  # a microsecond, and a hundredth of a pixel at 8K
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
 from asdcli.formats.text import read_text
 
 _HEADINGS = {"interview": "OC", "debate": "SI", "podcast": "FO", "react": "HVN", "police": "SS"}

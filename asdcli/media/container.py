@@ -7,7 +7,7 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video import VideoStream
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
 
 # Playlists (HLS, concat, DASH, SDP) are left out: they would open other files or the network.
 _CONTAINERS = (

@@ -12,9 +12,9 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video import VideoStream
 
+from asdcli.core.records import VideoInfo
 from asdcli.media.container import RESTART, is_untimed, open_media, picture_stream
 from asdcli.media.survey import Survey, survey
-from asdcli.records import VideoInfo
 
 _SKIPPED = 4096  # bytes between packets: more than a container's own headers take
 _REORDERED = 16  # frames: the furthest that a codec may move one
@@ -102,10 +102,10 @@ def timed(info: VideoInfo, start: float, threads: int, hardware: HWAccel | None 
             known = survey(info.path)
             if target > 0:
                 try:
-                    known.seek(container, target + info.origin)
+                    known.seek(container, info.clock.to_container(target))
                 except av.FFmpegError:
                     continue
-            last, shift = None, -info.origin
+            last, shift = None, info.clock.from_container(0)
             for frame in decode(container, stream, known):
                 if frame is None:
                     if last is not None:

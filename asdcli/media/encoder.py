@@ -13,12 +13,11 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.records import SoundSource, VideoInfo
 from asdcli.media.colour import BT709, HLG, PQ, UNSPECIFIED
 from asdcli.media.container import open_media, picture_stream
 from asdcli.media.sound import Soundtrack
-from asdcli.offsets import IN_STEP, Offsets
-from asdcli.records import SoundSource, VideoInfo
 
 _X264 = {"preset": "veryfast", "crf": "20"}
 _WAITING = 4  # frames that may wait for the encoder
@@ -31,7 +30,7 @@ class VideoWriter:
     """H.264 and AAC with the index first. Encoding runs behind the caller, on its own thread.
 
     An odd `size` loses its last row or column. Time `start` becomes the file's time 0. The
-    sound is moved into step by the scene's `offsets`.
+    sound is moved into step, as its clock says.
     """
 
     def __init__(
@@ -41,7 +40,6 @@ class VideoWriter:
         size: tuple[int, int],
         sound: SoundSource | None,
         start: float = 0.0,
-        offsets: Offsets = IN_STEP,
     ) -> None:
         self._source, self._start = source, start
         self._width, self._height = (side // 2 * 2 for side in size)
@@ -58,7 +56,7 @@ class VideoWriter:
                 av.open(target, "w", "mp4", container_options={"movflags": "+faststart"})
             )
             self._stream = self._add_picture()
-            self._sound = sound and _SoundWriter(self._file, sound, start, offsets, stack)
+            self._sound = sound and _SoundWriter(self._file, sound, start, stack)
             self._worker = stack.enter_context(ThreadPoolExecutor(1))
             self._resources = stack.pop_all()
 
@@ -123,7 +121,6 @@ class _SoundWriter:
         file: OutputContainer,
         source: SoundSource,
         start: float,
-        offsets: Offsets,
         stack: ExitStack,
     ) -> None:
         with open_media(source.path) as container:
@@ -135,6 +132,7 @@ class _SoundWriter:
         assert isinstance(stream, av.AudioStream)
         stream.codec_context.bit_rate = 96_000 * channels
         self._stream = stream
+        offsets = source.clock.sound
         earliest = offsets.extremes()[0]
         track = Soundtrack(source, start + earliest, _SOUND_RATE, channels)
         self._track, self._offsets = stack.enter_context(track), offsets

@@ -1,5 +1,6 @@
 """One picture, kept as the decoder's planes so that only the pixels needed are converted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -59,17 +60,35 @@ class Frame:
     def _sample(
         self, plane: np.ndarray, box: np.ndarray, width: int, height: int, smooth: bool, fill: int
     ) -> np.ndarray:
-        x1, y1, x2, y2 = box.tolist()
-        across, down = plane.shape[1] / self.width, plane.shape[0] / self.height
+        scale = plane.shape[1] / self.width, plane.shape[0] / self.height
         # Sampling at twice the size and averaging removes most aliasing at a fixed cost.
-        over = 2 if smooth and (x2 - x1) * across > 1.4 * width else 1
-        dx, dy = (x2 - x1) * across / (width * over), (y2 - y1) * down / (height * over)
-        matrix = np.array([[dx, 0, x1 * across + (dx - 1) / 2], [0, dy, y1 * down + (dy - 1) / 2]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(
-            plane, matrix, (width * over, height * over), flags=flags, borderValue=(fill,)
-        )
-        return crop if over == 1 else shrink(crop, width, height)
+        over = 2 if smooth and (box[2] - box[0]) * scale[0] > 1.4 * width else 1
+        return resample(plane, box.tolist(), scale, (width, height), over, fill)
+
+
+def resample(
+    plane: np.ndarray,
+    box: Sequence[float],
+    scale: tuple[float, float],
+    size: tuple[int, int],
+    over: int,
+    fill: int | None,
+) -> np.ndarray:
+    """A box of a plane at a new size, as the mean of `over` by `over` samples for each pixel.
+
+    `scale` turns the box into the plane's pixels. Beyond the plane lies `fill`, or else its edge.
+    """
+    (x1, y1, x2, y2), (across, down), (width, height) = box, scale, size
+    dx, dy = (x2 - x1) * across / (width * over), (y2 - y1) * down / (height * over)
+    large = cv2.warpAffine(
+        plane,
+        np.array([[dx, 0, x1 * across + (dx - 1) / 2], [0, dy, y1 * down + (dy - 1) / 2]]),
+        (width * over, height * over),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
+        borderValue=(fill or 0,),
+    )
+    return large if over == 1 else shrink(large, width, height)
 
 
 def _grid(boxes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

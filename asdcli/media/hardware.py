@@ -5,9 +5,9 @@ from itertools import islice
 
 from av.codec.hwaccel import HWAccel
 
-from asdcli.errors import InputError
+from asdcli.core.errors import InputError
+from asdcli.core.records import VideoInfo
 from asdcli.media.decoding import Pictures, timed
-from asdcli.records import VideoInfo
 
 # Each picture must be fetched back from the GPU, so software wins while it has cores to spare.
 _PIXELS_A_THREAD = 400_000

@@ -5,8 +5,8 @@ import mimetypes
 from collections.abc import Iterable
 from pathlib import Path
 
-from asdcli.errors import InputError, some
-from asdcli.files import is_run
+from asdcli.core.errors import InputError, some
+from asdcli.core.files import is_run
 
 VIDEO_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .qt .mkv .webm .avi .divx .ts .mts .m2ts .m2t .mpg .mpeg .vob .mod .tod .flv "  # noqa: SIM905

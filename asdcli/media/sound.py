@@ -9,9 +9,9 @@ import numpy as np
 from av.audio import AudioStream
 from av.container import InputContainer
 
+from asdcli.core.records import SoundSource
 from asdcli.media.container import RESTART, has_picture, open_media
 from asdcli.media.survey import Survey, survey
-from asdcli.records import SoundSource
 
 SAMPLE_RATE = 16_000
 _JITTER = 0.02  # seconds by which timestamps may wander before they count as a gap or overlap
@@ -98,10 +98,10 @@ def read_track(
         known = survey(source.path) if has_picture(container) else Survey()
         if start > 3:
             with suppress(av.FFmpegError):  # then it is read from its beginning
-                known.seek(container, start - 3 + source.origin)
+                known.seek(container, source.clock.to_container(start - 3))
         layout = None if channels == 1 else "stereo"  # None keeps every channel, for `_mono`
         resampler: av.AudioResampler | None = None
-        position, expected, form, shift = 0, 0.0, None, -source.origin
+        position, expected, form, shift = 0, 0.0, None, source.clock.from_container(0)
 
         def convert(frame: av.AudioFrame | None) -> Iterator[tuple[int, np.ndarray]]:
             nonlocal position

@@ -9,10 +9,11 @@ import numpy as np
 from av.audio import AudioStream
 from av.stream import Disposition
 
-from asdcli.errors import InputError
+from asdcli.core.clock import Clock
+from asdcli.core.errors import InputError
+from asdcli.core.records import SoundSource, VideoInfo
 from asdcli.media.container import is_untimed, open_media
 from asdcli.media.sound import read_track
-from asdcli.records import SoundSource, VideoInfo
 
 _NO_SOUND = "Pass --no-audio to score lip and body motion alone."
 _ASIDE = Disposition.comment | Disposition.dub | Disposition.visual_impaired
@@ -74,8 +75,8 @@ def open_sound(info: VideoInfo, file: Path | None, tracks: Sequence[int]) -> Sou
     with open_media(file or info.path) as container:
         starts = (float((s.start_time or 0) * (s.time_base or 0)) for s in container.streams.audio)
         own_start = min((time for n, time in enumerate(starts) if n in tracks), default=0.0)
-        origin = own_start if file or is_untimed(container) else info.origin
-        return SoundSource(file or info.path, tuple(tracks), origin, len(container.streams.audio))
+        clock = Clock(own_start) if file or is_untimed(container) else info.clock
+        return SoundSource(file or info.path, tuple(tracks), clock, len(container.streams.audio))
 
 
 def default_track(path: Path) -> list[int]:

@@ -4,11 +4,12 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from asdcli.cores import cores
+from asdcli.core.records import SoundSource, VideoInfo
+from asdcli.core.spans import Span
 from asdcli.media.frame import Frame
 from asdcli.media.sound import Sound, Soundtrack
 from asdcli.media.video import read_frames
-from asdcli.records import SoundSource, Span, VideoInfo
+from asdcli.runtime.threads import cores
 
 _LONGEST_SIDE = 1920  # larger frames add memory but no detail that a model sees
 _MOST_THREADS = 8

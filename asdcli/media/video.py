@@ -8,8 +8,11 @@ from pathlib import Path
 
 import av
 
-from asdcli.errors import InputError
-from asdcli.limits import MAX_HOURS, MAX_PIXELS
+from asdcli.core.clock import Clock
+from asdcli.core.errors import InputError
+from asdcli.core.limits import MAX_HOURS, MAX_PIXELS
+from asdcli.core.records import VideoInfo
+from asdcli.core.spans import Span
 from asdcli.media.colour import matrix_of
 from asdcli.media.container import open_media
 from asdcli.media.decoding import decode, opened, timed
@@ -17,7 +20,6 @@ from asdcli.media.frame import Frame
 from asdcli.media.hardware import is_worthwhile, on_gpu
 from asdcli.media.picture import Converter, Orientation
 from asdcli.media.survey import SHORTFALL, survey
-from asdcli.records import Span, VideoInfo
 
 _SLACK = 1e-4  # seconds; a frame exactly at --start belongs to the span despite rounding
 
@@ -38,12 +40,12 @@ def probe(path: Path) -> VideoInfo:
         width = round(width * (stream.sample_aspect_ratio or 1))
         if Orientation.of(first).transpose:
             width, height = height, width
-        origin = first.time or 0.0
-        duration = max(known.end - origin, 0.0)
+        clock = Clock(first.time or 0.0)
+        duration = max(clock.from_container(known.end), 0.0)
         if duration > MAX_HOURS * 3600:
             raise InputError(f"{path} is longer than the limit of {MAX_HOURS} hours. Split it.")
         sounds, matrix = len(container.streams.audio), matrix_of(first)
-        return VideoInfo(path, width, height, known.fps, duration, origin, sounds, matrix)
+        return VideoInfo(path, width, height, known.fps, duration, clock, sounds, matrix)
 
 
 def read_frames(
@@ -101,7 +103,7 @@ def _sound_reaches(info: VideoInfo, time: float) -> bool:
                 for packet in packets
                 if packet.pts and packet.time_base
             )
-            return any(at - info.origin > time - SHORTFALL for at in times)
+            return any(info.clock.from_container(float(at)) > time - SHORTFALL for at in times)
     return False
 
 

@@ -1,1 +1,1 @@
-"""The active speaker networks, their specs and their checkpoints."""
+"""Every network and its weights. `catalog` lists them."""

@@ -1,10 +1,15 @@
-"""The models that `--model` can name."""
+"""The catalogue: every model that users can name. No torch here.
+
+A class is given as "module:Class" within this package, and is imported when it is needed.
+"""
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from asdcli.errors import UsageError
-from asdcli.models import specs
+from asdcli.core.errors import UsageError
+from asdcli.models.speaker import specs
 from asdcli.models.store import Download, bundled
 
 MODEL = "bias"  # the default
@@ -29,6 +34,7 @@ YOLO = Download(
 @dataclass(frozen=True, slots=True)
 class Entry:
     summary: str
+    network: str  # a `Network`
     weights: str | Download  # a bundled file's name, or where to get one
     spec: specs.Spec  # what `asd train` builds, and how a checkpoint without a spec is read
     together: bool = False  # whether a scene's faces are judged together, or left as published
@@ -40,13 +46,21 @@ class Entry:
 MODELS = {
     "bias": Entry(
         "face, body and audio, with lip synchrony",
+        "speaker.bias:Bias",
         "bias.safetensors",
         specs.BIAS_PAPER,
         together=True,
     ),
-    "flow": Entry("face, optical flow and audio", "flow.safetensors", specs.FLOW, together=True),
+    "flow": Entry(
+        "face, optical flow and audio",
+        "speaker.flow:Flow",
+        "flow.safetensors",
+        specs.FLOW,
+        together=True,
+    ),
     "lr-asd": Entry(
         "LR-ASD, its authors' AVA weights",
+        "speaker.lr_asd:LrAsd",
         Download(
             "lr-asd-ava.model",
             _LR_ASD + "pretrain_AVA.model",
@@ -56,6 +70,7 @@ MODELS = {
     ),
     "lr-asd-talkset": Entry(
         "LR-ASD, its authors' TalkSet weights",
+        "speaker.lr_asd:LrAsd",
         Download(
             "lr-asd-talkset.model",
             _LR_ASD + "finetuning_TalkSet.model",
@@ -64,6 +79,21 @@ MODELS = {
         specs.LR_ASD_TALKSET,
     ),
 }
+
+
+FACE_DETECTORS = {"mtcnn": "faces.mtcnn:Mtcnn", "yunet": "faces.yunet:Yunet"}  # each a `FaceFinder`
+
+# The other downloads that `asd models` lists. Those that are not MIT-like are fetched only by name.
+HELPERS = {
+    "yunet": ("the face detector of --faces yunet", YUNET),
+    "yolo": ("the person detector of --bodies yolo (AGPL)", YOLO),
+}
+BY_NAME_ONLY = {"yolo"}
+
+
+def imported(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    return getattr(import_module(f"asdcli.models.{module}"), attribute)
 
 
 def entry(name: str) -> Entry:

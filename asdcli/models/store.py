@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from asdcli.errors import ModelError
-from asdcli.files import sha256
+from asdcli.core.errors import ModelError
+from asdcli.core.files import sha256
 
 _PACKAGE = Path(__file__).parent.parent
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from asdcli.errors import UsageError
+from asdcli.core.errors import UsageError
+from asdcli.core.records import Track
 from asdcli.people.linking import together
 from asdcli.people.roster import Entry, check_entries, read_entries, unused_ids, write_entries
-from asdcli.records import Track
-from asdcli.runs import Run
+from asdcli.runs.run import Run
 
 
 def change_people(

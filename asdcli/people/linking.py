@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from asdcli import spans
-from asdcli.errors import UsageError
-from asdcli.records import Track
+from asdcli.core import spans
+from asdcli.core.errors import UsageError
+from asdcli.core.records import Track
 
 SAME = 0.77  # the mean similarity from which two groups are one person
 
 
 def link(
-    looks: Mapping[str, np.ndarray], tracks: Sequence[Track], count: int | None = None
+    appearances: Mapping[str, np.ndarray], tracks: Sequence[Track], count: int | None = None
 ) -> list[list[str]]:
     """Groups of track ids, by first appearance.
 
@@ -22,8 +22,8 @@ def link(
     if count is not None and count < 1:
         raise UsageError("--people must be at least 1.")
     tracks = sorted(tracks, key=lambda track: track.times[0])
-    unknown = np.zeros_like(next(iter(looks.values()), np.zeros(1)))
-    vectors = np.array([looks.get(track.id, unknown) for track in tracks], np.float32)
+    unknown = np.zeros_like(next(iter(appearances.values()), np.zeros(1)))
+    vectors = np.array([appearances.get(track.id, unknown) for track in tracks], np.float32)
     groups = cluster(vectors, together(tracks), count) if tracks else []
     return [[tracks[index].id for index in group] for group in groups]
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from asdcli.errors import InputError, some
-from asdcli.files import whole_file
+from asdcli.core.errors import InputError, some
+from asdcli.core.files import whole_file
+from asdcli.core.records import ScoredTrack
 from asdcli.formats.ava import read_rows
-from asdcli.records import ScoredTrack
-from asdcli.runs import BODIES, PEOPLE, PREDICTIONS, Run
+from asdcli.runs.run import BODIES, PEOPLE, PREDICTIONS, Run
 
 OFF_SCREEN = "off-screen"  # stands where a name would, for speech with no visible speaker
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from asdcli.models.network import Network
-from asdcli.models.synchrony import REACH, total_support
+from asdcli.models.speaker.network import Network
+from asdcli.models.speaker.synchrony import REACH, total_support
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece, record_layout
 

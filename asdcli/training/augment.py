@@ -6,20 +6,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asdcli.features.audio import audio_features
 from asdcli.media.sound import SAMPLE_RATE
-from asdcli.models.network import Tensors
-from asdcli.models.specs import Crop, Spec
+from asdcli.models.speaker.audio import audio_features
+from asdcli.models.speaker.specs import Crop, Spec
+from asdcli.runtime.batching import Tensors
 from asdcli.training.cache import MARGIN
 from asdcli.training.covering import inside, within
 
 
-class _Dice:
+class Dice:
     """One draw for each window of a batch."""
 
-    def __init__(self, batch: Tensors) -> None:
-        self.count, self.frames = batch["label"].shape
-        self.device = batch["label"].device
+    def __init__(self, count: int, device: torch.device, frames: int = 1) -> None:
+        self.count, self.device, self.frames = count, device, frames
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return torch.empty(self.count, *shape, device=self.device).uniform_(low, high)
@@ -34,7 +33,7 @@ class _Dice:
 
 
 def network_inputs(batch: Tensors, spec: Spec, style: str) -> Tensors:
-    dice, inputs = _Dice(batch), {}
+    dice, inputs = Dice(len(batch["label"]), batch["label"].device, batch["label"].shape[1]), {}
     batch = batch | _covered(dice, batch, style) if "cover" in batch else batch
     for name, rule in (("face", spec.face), ("body", spec.body)):
         if rule:
@@ -45,7 +44,7 @@ def network_inputs(batch: Tensors, spec: Spec, style: str) -> Tensors:
                 fields = _warp(batch["flow"].permute(0, 1, 4, 2, 3).float(), moves, spec.flow)
                 turn = torch.linalg.inv_ex(moves[..., :2])[0]  # vectors turn with the picture
                 inputs["flow"] = torch.einsum("btij,btjhw->bthwi", turn, fields)
-    sound = _room(dice, batch["sound"]) if style == "robust" else batch["sound"]
+    sound = other_room(dice, batch["sound"]) if style == "robust" else batch["sound"]
     audio = audio_features(sound, spec)
     inputs["audio"] = (
         _other_throat(dice, audio) if (style, spec.audio) == ("robust", "mel") else audio
@@ -53,7 +52,7 @@ def network_inputs(batch: Tensors, spec: Spec, style: str) -> Tensors:
     return inputs
 
 
-def _covered(dice: _Dice, batch: Tensors, style: str) -> Tensors:
+def _covered(dice: Dice, batch: Tensors, style: str) -> Tensors:
     """The pictures with their covers drawn, which are mid-grey unless the style is robust."""
     covers, changed, robust = {"face": batch["cover"]}, {}, style == "robust"
     if "body" in batch:
@@ -73,7 +72,7 @@ def _covered(dice: _Dice, batch: Tensors, style: str) -> Tensors:
     return changed
 
 
-def _moves(dice: _Dice, rule: Crop, style: str, is_face: bool) -> Tensor:
+def _moves(dice: Dice, rule: Crop, style: str, is_face: bool) -> Tensor:
     """(B, T, 2, 3) affine maps from output to stored coordinates."""
     one = torch.ones(dice.count, device=dice.device)
     scale, aspect, angle, shear, flip = one, one, 0 * one, 0 * one, one
@@ -112,7 +111,7 @@ def _warp(pictures: Tensor, moves: Tensor, size: int) -> Tensor:
     return warped.unflatten(0, pictures.shape[:2])
 
 
-def _degrade(dice: _Dice, pictures: Tensor) -> Tensor:
+def _degrade(dice: Dice, pictures: Tensor) -> Tensor:
     """Other light, flashes, things in the way, small faces and sensor noise."""
     size = pictures.shape[-1]
     # Dark footage is raised first, or the darkening below would leave nothing of it.
@@ -143,7 +142,7 @@ def _degrade(dice: _Dice, pictures: Tensor) -> Tensor:
     return (pictures + grain * torch.randn_like(pictures)).clamp(0, 1).mul(255).round()
 
 
-def _room(dice: _Dice, sound: Tensor) -> Tensor:
+def other_room(dice: Dice, sound: Tensor) -> Tensor:
     """Another microphone, reverberation, and noise of any colour that swells and fades."""
     samples = sound.flatten(1)
     count = samples.shape[1]
@@ -166,7 +165,7 @@ def _room(dice: _Dice, sound: Tensor) -> Tensor:
     return (samples * 10 ** dice.uniform(-0.7, 0.3, 1)).view_as(sound)
 
 
-def _other_throat(dice: _Dice, audio: Tensor) -> Tensor:
+def _other_throat(dice: Dice, audio: Tensor) -> Tensor:
     """Stretch the mel axis, as a longer or shorter vocal tract does, and flatten a few bands."""
     bands = torch.arange(audio.shape[-1], device=dice.device)
     source = (bands * dice.uniform(0.9, 1.1, 1) + dice.uniform(-1, 1, 1)).clamp(0, len(bands) - 1)

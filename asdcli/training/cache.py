@@ -10,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli import devices, geometry, spans
-from asdcli.files import fingerprint, sha256, whole_file
-from asdcli.jobs import Job, weights_sha256
+from asdcli.core import geometry, spans
+from asdcli.core.files import fingerprint, sha256, whole_file
+from asdcli.core.release import VERSION
+from asdcli.detection.jobs import Job, weights_sha256
+from asdcli.detection.streaming import stream
+from asdcli.detection.tracking.blocks import Block, Scene
+from asdcli.detection.tracking.bodies import body_stage
+from asdcli.detection.tracking.given import replay, span_of
 from asdcli.media.sound import SAMPLE_RATE
 from asdcli.media.source import FileSource
-from asdcli.models.specs import Spec
+from asdcli.models.speaker.specs import Spec
 from asdcli.models.store import bundled
-from asdcli.release import VERSION
-from asdcli.streaming import stream
-from asdcli.tracking.blocks import Block, Scene
-from asdcli.tracking.bodies import body_stage
-from asdcli.tracking.given import replay, span_of
+from asdcli.runtime import devices
 from asdcli.training.labels import TEACHER_CODE, Labels, label
 
 MARGIN = 4 / 3  # square crops are stored this much wider, so that augmentation has room
@@ -128,8 +129,8 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
     held: dict[str, list[np.ndarray]] = defaultdict(list)
     source = FileSource(info, sound, *span_of(labels.tracks))
     with devices.shared_cores(device), stream(source, stored_spec(spec), people) as scenes:
-        for clips in chain(scenes, [[]]):  # the empty scene ends every track
-            present = {clip.track_id for clip in clips}
+        for inputs in chain(scenes, [[]]):  # the empty scene ends every track
+            present = {own.track_id for own in inputs}
             for name in list(held):
                 if name not in present:
                     if len(records := np.concatenate(held.pop(name))) >= SHORTEST:
@@ -138,15 +139,15 @@ def _records(job: Job, spec: Spec, labels: Labels) -> Iterator[np.ndarray]:
                     records = np.concatenate(held[name])
                     held[name] = [records[_LONGEST:]]
                     yield records[:_LONGEST]
-            for clip in clips:
-                records = np.empty(len(clip.arrays["sound"]), layout)
-                times = (clip.first + np.arange(len(records))) / spec.rate
-                for name, values in (clip.arrays | labels.at(clip.track_id, times)).items():
+            for own in inputs:
+                records = np.empty(len(own.arrays["sound"]), layout)
+                times = (own.first + np.arange(len(records))) / spec.rate
+                for name, values in (own.arrays | labels.at(own.track_id, times)).items():
                     records[name] = values
                 if spec.body:
-                    inside = geometry.to_fractions(clip.regions["face"], clip.regions["body"])
+                    inside = geometry.to_fractions(own.regions["face"], own.regions["body"])
                     records["head"] = (2 * inside - 1).clip(-9, 9)
-                held[clip.track_id].append(records)
+                held[own.track_id].append(records)
 
 
 def _quiet_runs(lips: np.ndarray) -> list[list[int]]:

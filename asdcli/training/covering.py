@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from asdcli.models.specs import Crop
+from asdcli.models.speaker.specs import Crop
 
 _MOUTH = 0.25  # below the face box's centre, in lengths of its longer side
 

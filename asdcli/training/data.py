@@ -1,30 +1,27 @@
 """From folders of video to cached pieces, split so that nobody is on both sides."""
 
 import hashlib
-import multiprocessing
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from asdcli.errors import InputError, some
-from asdcli.files import fingerprint
+from asdcli.core.errors import InputError, some
+from asdcli.core.files import fingerprint
+from asdcli.core.records import Progress
+from asdcli.detection.jobs import Job
+from asdcli.detection.options import DetectorOptions, VideoOptions
+from asdcli.detection.tracking.given import unbroken
 from asdcli.formats.given import read_by_video
 from asdcli.formats.recordings import recording_of
-from asdcli.jobs import Job
 from asdcli.media.listing import list_videos, read_lines
-from asdcli.models.specs import Spec
-from asdcli.options import DetectorOptions, VideoOptions
-from asdcli.records import Progress
-from asdcli.tracking.given import unbroken
+from asdcli.models.speaker.specs import Spec
+from asdcli.runtime.processes import in_processes
 from asdcli.training.cache import SHORTEST, Piece, pieces_of
 from asdcli.training.options import TrainOptions
 
 _HELD_OUT = 0.15
-_interrupted = threading.Event()  # each process of the pool has its own
 
 _Result = tuple[list[Piece], str | None]
 """A video's pieces, and what was left out of them and why."""
@@ -44,12 +41,12 @@ def prepare(
     held_out = _held_out([job.video for job in jobs], options)
     usable: dict[Path, list[Piece]] = {}
     work = partial(_try, spec=spec, cache=options.cache or options.out / "cache")
-    for done, (job, result) in enumerate(zip(jobs, _map(work, jobs, options.jobs), strict=True), 1):
-        if result[1]:
-            note(f"Left out: {result[1]}")
-        if result[0]:
-            usable[job.video] = result[0]
+    for done, (job, (pieces, left_out)) in enumerate(_map(work, jobs, options.jobs), 1):
+        if left_out:
+            note(f"Left out: {left_out}")
+        usable[job.video] = pieces
         progress(done, len(jobs))
+    usable = {job.video: usable[job.video] for job in jobs if usable[job.video]}
     if not 0 < len(held_out & usable.keys()) < len(usable):  # a whole side was left out
         held_out = _held_out(list(usable), options)
     names = [video.name for video in usable if video in held_out]
@@ -143,7 +140,7 @@ def _try(job: Job, spec: Spec, cache: Path) -> _Result:
         info, _, given = job.check()
     except InputError as error:
         return [], str(error).partition(" Pass --")[0]  # detection's remedies are not ours
-    if given and 0 < info.duration < (first := given.rows.times.min() - given.clock_offset):
+    if given and 0 < info.duration < (first := given.clock.from_labels(given.rows.times.min())):
         return [], f"{job.video} lasts {info.duration:.2f} s, but its labels begin at {first:g} s."
     if not (pieces := pieces_of(job, spec, cache)):
         return [], f"{job.video} has no face track long enough to use."
@@ -158,35 +155,17 @@ def _try(job: Job, spec: Spec, cache: Path) -> _Result:
     )
 
 
-def _map(work: Callable[[Job], _Result], jobs: list[Job], workers: int) -> Iterator[_Result]:
+def _map(
+    work: Callable[[Job], _Result], jobs: list[Job], workers: int
+) -> Iterator[tuple[Job, _Result]]:
     if workers == 1:
-        yield from map(work, jobs)
+        yield from zip(jobs, map(work, jobs), strict=True)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread)
-    try:
-        yield from pool.map(partial(_unless_interrupted, work), jobs)
-    except BrokenExecutor as error:
-        raise InputError(
-            "A process that was preparing videos crashed or was killed. Finished videos are "
-            "cached: repeat the command, with fewer --jobs if memory ran out."
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _unless_interrupted(work: Callable[[Job], _Result], job: Job) -> _Result:
-    """After Ctrl-C, a pool's process would go on to the videos that are queued for it."""
-    if _interrupted.is_set():
-        raise KeyboardInterrupt
-    try:
-        return work(job)
-    except KeyboardInterrupt:
-        _interrupted.set()
-        raise
-
-
-def _one_thread() -> None:
-    import torch
-
-    os.environ["OMP_NUM_THREADS"] = "1"
-    torch.set_num_threads(1)
+    with closing(in_processes([work] * min(workers, len(jobs)), jobs)) as results:
+        for job, result in results:
+            if result is None:
+                raise InputError(
+                    f"The process that was preparing {job.video} crashed or was killed. Finished "
+                    "videos are cached: repeat the command, with fewer --jobs if memory ran out."
+                )
+            yield job, result

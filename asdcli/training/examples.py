@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from asdcli.features.flow import FLOW_LAG
-from asdcli.models.network import Tensors
-from asdcli.models.specs import Spec
+from asdcli.detection.optical_flow import FLOW_LAG
+from asdcli.models.speaker.specs import Spec
+from asdcli.runtime.batching import Tensors
 from asdcli.training.cache import QUIET, Piece, record_layout, stored_spec
 from asdcli.training.covering import random_cover
 from asdcli.training.recipes import Recipe

@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from asdcli.errors import InputError, UsageError
-from asdcli.files import sha256, whole_file
-from asdcli.models import checkpoints
-from asdcli.models.network import Network
-from asdcli.models.specs import Spec
-from asdcli.publishing import check_writable
+from asdcli.core.errors import InputError, UsageError
+from asdcli.core.files import sha256, whole_file
+from asdcli.models.speaker import checkpoints
+from asdcli.models.speaker.network import Network
+from asdcli.models.speaker.specs import Spec
+from asdcli.runs.publishing import check_writable
 from asdcli.training.cache import Piece
 from asdcli.training.learner import Learner
 from asdcli.training.options import TrainOptions

@@ -5,16 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from asdcli import spans
-from asdcli.analysis import Analysis
+from asdcli.core import spans
+from asdcli.core.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Track, interpolate
+from asdcli.detection.jobs import Job
+from asdcli.detection.options import DetectorOptions
+from asdcli.detection.pipeline import Pipeline
+from asdcli.detection.results import Results
+from asdcli.detection.tracking.given import entity_of, span_of, unbroken
 from asdcli.formats.tracks import entity_rows
-from asdcli.jobs import Job
 from asdcli.media.source import FileSource
-from asdcli.options import DetectorOptions
-from asdcli.pipeline import Pipeline
-from asdcli.records import NOT_SPEAKING, SPEAKING_AUDIBLE, Track, interpolate
-from asdcli.tracking.given import entity_of, span_of, unbroken
-from asdcli.turns.voice import listen
+from asdcli.models.voice_activity import listen
 
 TEACHER_CODE = 128  # values kept of the teacher's face embedding
 _PAUSE = 0.25  # seconds of silence that still belong to a turn, as annotators mark them
@@ -23,14 +23,14 @@ _PAUSE = 0.25  # seconds of silence that still belong to a turn, as annotators m
 @dataclass(frozen=True, slots=True, eq=False)
 class Labels:
     tracks: list[Track]
-    curves: dict[str, tuple[np.ndarray, np.ndarray]]  # by entity: times, and (label, lips, *code)
+    series: dict[str, tuple[np.ndarray, np.ndarray]]  # by entity: times, and (label, lips, *code)
     voice: np.ndarray  # spans in which anyone is heard
-    gated: bool  # whether the curves still need the silences taken out
+    gated: bool  # whether the series still need the silences taken out
 
     def at(self, track_id: str, times: np.ndarray) -> dict[str, np.ndarray]:
         """The columns "label" (speaks audibly), "lips" (is seen to talk), "voice" (someone is
         heard) and "teacher" (its face embedding, or zeros)."""
-        values = interpolate(times, *self.curves[entity_of(track_id)])
+        values = interpolate(times, *self.series[entity_of(track_id)])
         voice = np.searchsorted(self.voice.ravel(), times) % 2
         label, lips = values[:, :2].T * (voice if self.gated else 1)
         code = np.pad(values[:, 2:], ((0, 0), (0, TEACHER_CODE + 2 - values.shape[1])))
@@ -41,23 +41,23 @@ def label(job: Job) -> Labels:
     info, sound, given = job.check()
     assert sound, "training never runs with no_audio"
     if given:
-        rows, curves = given.rows, {}
+        rows, series = given.rows, {}
         for entity, own in entity_rows(rows).items():
             labels = rows.labels[own]
             values = np.column_stack([labels == SPEAKING_AUDIBLE, labels != NOT_SPEAKING])
-            curves[entity] = rows.times[own] - given.clock_offset, values.astype(float)
+            series[entity] = given.clock.from_labels(rows.times[own]), values.astype(float)
         tracks = unbroken(given.tracks())
-        return Labels(tracks, curves, _bridged(listen(sound, span_of(tracks))), gated=False)
+        return Labels(tracks, series, _bridged(listen(sound, span_of(tracks))), gated=False)
 
     # With offsets left alone, the teacher's scores match the sound that the student hears.
     teacher = _teacher(replace(job.detector, ignore_sync=True))
     events = teacher.events(FileSource(info, sound), extras=lambda c: {"embedding": c["face"]})
-    found, curves = Analysis(teacher.spec, events), {}
+    found, series = Results(teacher.spec, events), {}
     for name, outputs in found.outputs.items():
-        scores = found.alone(name, outputs.times, ignore_sync=False)
+        scores = found.alone(name, outputs.times)
         code = outputs.values["embedding"][:, :TEACHER_CODE]
-        curves[name] = outputs.times, np.column_stack([scores, scores, code])
-    return Labels(found.tracks, curves, _bridged(found.voice), gated=True)
+        series[name] = outputs.times, np.column_stack([scores, scores, code])
+    return Labels(found.tracks, series, _bridged(found.voice), gated=True)
 
 
 @cache

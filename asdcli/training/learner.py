@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 
-from asdcli import devices
-from asdcli.models.network import Network, Tensors
+from asdcli.models.speaker.network import Network
+from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors
 from asdcli.training.augment import network_inputs
 from asdcli.training.losses import Loss
 from asdcli.training.recipes import Recipe

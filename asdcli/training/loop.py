@@ -6,23 +6,24 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
-from asdcli import devices
-from asdcli.cores import cores
-from asdcli.errors import ModelError
-from asdcli.models.network import Network, Tensors
-from asdcli.records import Progress
+from asdcli.core.errors import ModelError
+from asdcli.core.files import AnyPath, as_path
+from asdcli.core.records import Progress
+from asdcli.models.speaker.network import Network
+from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors
+from asdcli.runtime.threads import cores
 from asdcli.training import validation
 from asdcli.training.aligning import aligned
 from asdcli.training.data import prepare
 from asdcli.training.examples import Batches
 from asdcli.training.folder import Folder
 from asdcli.training.learner import Learner
-from asdcli.training.options import TrainOptions
+from asdcli.training.options import Embedding, RecipeName, Size, TrainOptions
 from asdcli.training.recipes import plan
 
 _SAVE_SECONDS = 60
@@ -42,13 +43,66 @@ class Watchers:
 
 
 def train(
-    videos: Sequence[str | os.PathLike[str]] | str | os.PathLike[str],
+    videos: Sequence[AnyPath] | AnyPath,
     watchers: Watchers | None = None,
-    **keywords: Any,
+    *,
+    model: str | None = None,
+    weights: AnyPath | None = None,
+    gt: AnyPath | None = None,
+    body_boxes: AnyPath | None = None,
+    teacher: str = "lr-asd",
+    faces: str = "mtcnn",
+    out: AnyPath = "asd-train",
+    cache: AnyPath | None = None,
+    hold_out: AnyPath | None = None,
+    recipe: RecipeName | None = None,
+    size: Size | None = None,
+    epochs: float | None = None,
+    learning_rate: float | None = None,
+    batch_frames: int | None = None,
+    inputs: tuple[str, ...] | str | None = None,
+    embedding: Embedding | None = None,
+    contrastive: bool = True,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
 ) -> Path:
-    """Train as `asd train` does, and return the best checkpoint. Keywords are `TrainOptions`'."""
-    options, watchers = TrainOptions(**keywords), watchers or Watchers()
+    """Train as `asd train` does, and return the best checkpoint.
+
+    model, weights: what to train, and a checkpoint or a model's name to start from.
+    gt, body_boxes: AVA labels. Without them, `teacher` labels the faces that `faces` finds.
+    out, cache, hold_out: the folders for results and crops; patterns of videos to validate on.
+    recipe, epochs, learning_rate, batch_frames, seed: how to train.
+    size: of BIAS. inputs, embedding, contrastive: the flow paper's ablations.
+    device, jobs: where to train, and how many processes prepare videos.
+    """
+    options = TrainOptions(
+        model=model,
+        weights=as_path(weights),
+        gt=as_path(gt),
+        body_boxes=as_path(body_boxes),
+        teacher=teacher,
+        faces=faces,
+        out=Path(out),
+        cache=as_path(cache),
+        hold_out=as_path(hold_out),
+        recipe=recipe,
+        size=size,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        batch_frames=batch_frames,
+        inputs=inputs,
+        embedding=embedding,
+        contrastive=contrastive,
+        seed=seed,
+        device=device,
+        jobs=jobs,
+    )
     sources = [Path(videos)] if isinstance(videos, str | os.PathLike) else list(map(Path, videos))
+    return fit(sources, options, watchers or Watchers())
+
+
+def fit(sources: Sequence[Path], options: TrainOptions, watchers: Watchers) -> Path:
     device = devices.find_device(options.device)
     devices.keep_freed_memory()
     torch.manual_seed(options.seed)
@@ -122,7 +176,7 @@ def _validate(
 def _measured(trained: Network, held_out: list[Tensors]) -> tuple[Network, dict[str, float]]:
     """A calibrated copy of the network and its figures, of which it has none if it overflows."""
     network = copy.deepcopy(trained).eval()
-    predicted = validation.predict(network, held_out)
+    predicted = validation.predict(network, validation.encode(network, held_out))
     if not predicted["talk"].isfinite().all():
         return network, {}
     validation.calibrate(network, predicted)

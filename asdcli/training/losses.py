@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asdcli.models.network import Tensors
-from asdcli.models.synchrony import SLACK, diagonals
+from asdcli.models.speaker.synchrony import SLACK, diagonals
+from asdcli.runtime.batching import Tensors
 from asdcli.training.labels import TEACHER_CODE
 
 _MARGIN = 1.0

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from asdcli.errors import UsageError
+from asdcli.core.errors import UsageError
 from asdcli.models.catalog import MODELS, own_weights
-from asdcli.options import FaceMethod, make_paths
 
 RecipeName = Literal["paper", "robust"]
 Size = Literal["full", "compact"]
@@ -22,7 +21,7 @@ class TrainOptions:
     gt: Path | None = None  # without labels, the teacher makes them
     body_boxes: Path | None = None
     teacher: str = "lr-asd"
-    faces: FaceMethod = "mtcnn"
+    faces: str = "mtcnn"
     out: Path = Path("asd-train")
     cache: Path | None = None  # default: inside `out`
     hold_out: Path | None = None  # patterns of the videos to validate on; default: a seeded share
@@ -39,7 +38,6 @@ class TrainOptions:
     jobs: int = 1
 
     def __post_init__(self) -> None:
-        make_paths(self, "weights", "gt", "body_boxes", "out", "cache", "hold_out")
         if own := own_weights(self.weights, self.model):
             object.__setattr__(self, "model", own)
             object.__setattr__(self, "weights", MODELS[own].path())

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from asdcli.errors import UsageError
-from asdcli.models import checkpoints, specs
+from asdcli.core.errors import UsageError
 from asdcli.models.catalog import MODEL, entry
-from asdcli.models.network import Network
+from asdcli.models.speaker import checkpoints, specs
+from asdcli.models.speaker.network import Network
 from asdcli.training.options import FLOW_INPUTS, TrainOptions
 
 
@@ -85,7 +85,7 @@ def plan(options: TrainOptions) -> tuple[Network, Recipe]:
         network = checkpoints.build(_spec(options, name))
     if options.recipe not in (None, name):
         raise UsageError(f"{options.weights} has a synchrony branch: it needs --recipe robust.")
-    recipe = _RECIPES[network.spec.architecture, name]
+    recipe = _RECIPES.get((network.spec.architecture, name), _RECIPES["lr-asd", name])
     if options.weights:
         recipe = replace(recipe, learning_rate=min(recipe.learning_rate, 2e-4), epochs=10, easing=0)
     losses = {k: v for k, v in recipe.losses.items() if options.contrastive or k != "contrastive"}

@@ -1,15 +1,17 @@
 """Measuring a network on held-out people, and calibrating its probabilities on them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from asdcli.evaluation import metrics
-from asdcli.models.network import Network, Tensors, probability
-from asdcli.models.specs import Spec
+from asdcli.models.speaker.network import Network, probability
+from asdcli.models.speaker.specs import Spec
+from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece
 from asdcli.training.examples import COVERED, Batches
@@ -31,13 +33,24 @@ def held_out_batches(
 
 
 @torch.no_grad()
-def predict(network: Network, batches: Iterable[Tensors], without: Collection[str] = ()) -> Tensors:
-    """Logits, face embeddings and labels for every frame that is not padding."""
+def encode(network: Network, batches: Iterable[Tensors]) -> Iterator[tuple[Tensors, Tensors]]:
+    """Each batch on the network's device, and its codes."""
     device = network.calibration.device
-    columns = defaultdict(list)
     for stored in batches:
         batch = {name: tensor.to(device) for name, tensor in stored.items()}
-        codes = network.encode(network_inputs(batch, network.spec, "none"))
+        inputs = network_inputs(batch, network.spec, "none")
+        with torch.autocast(device.type, torch.bfloat16, devices.trains_in_bfloat16(device)):
+            codes = network.encode(inputs)
+        yield batch, {k: v.float() for k, v in codes.items() if not k.endswith("_maps")}
+
+
+@torch.no_grad()
+def predict(
+    network: Network, encoded: Iterable[tuple[Tensors, Tensors]], without: Collection[str] = ()
+) -> Tensors:
+    """Logits, face embeddings and labels for every frame that is not padding."""
+    columns = defaultdict(list)
+    for batch, codes in encoded:
         outputs = network.decide(codes, without)
         values: Tensors = {name: outputs[name] for name in ("talk", "own") if name in outputs}
         values |= {

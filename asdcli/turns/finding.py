@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from asdcli import spans
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.core import spans
+from asdcli.turns.options import TURNS, TurnOptions
 
 if TYPE_CHECKING:
     from asdcli.people import Person

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from asdcli import spans
-from asdcli.errors import InputError
-from asdcli.files import whole_file
-from asdcli.runs import VOICE, Run
+from asdcli.core import spans
+from asdcli.core.errors import InputError
+from asdcli.core.files import whole_file
+from asdcli.runs.run import VOICE, Run
 
 
 def write_voice(folder: Path, voice: spans.Spans) -> None:
@@ -22,7 +22,7 @@ def load_voice(run: Run) -> np.ndarray:
     if not path.exists():
         if run.manifest.options.get("no_audio") or not (sound := run.sound()):
             return spans.union()
-        from asdcli.turns.voice import listen
+        from asdcli.models.voice_activity import listen
 
         write_voice(run.folder, listen(sound, run.manifest.span))
         run.record(path)

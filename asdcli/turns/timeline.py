@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asdcli import spans
-from asdcli.offsets import Offsets
+from asdcli.core import spans
+from asdcli.core.clock import Offsets
 from asdcli.people.roster import OFF_SCREEN, Person, load_people
-from asdcli.runs import Run
-from asdcli.turn_options import TURNS, TurnOptions
+from asdcli.runs.run import Run
 from asdcli.turns.finding import find_turns, find_visible
 from asdcli.turns.heard import load_voice
+from asdcli.turns.options import TURNS, TurnOptions
 
 SPEAKING, SILENT, NOT_VISIBLE = "speaking", "silent", "not visible"
 

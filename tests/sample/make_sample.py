@@ -22,8 +22,8 @@ from piper import PiperVoice, SynthesisConfig
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from asdcli.geometry import around, centres, sizes
-from asdcli.records import LABELS
+from asdcli.core.geometry import around, centres, sizes
+from asdcli.core.records import LABELS
 
 HERE = Path(__file__).parent
 WIDTH, HEIGHT, FPS, RATE = 480, 540, 25, 22_050  # one person's half of the picture; Piper's rate

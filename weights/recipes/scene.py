@@ -1,6 +1,6 @@
 """Fit the weights with which a scene's faces are judged together, on staged conversations.
 
-python weights/recipes/scene.py CORPUS CACHE [CHECKPOINT]
+python -m weights.recipes.scene CORPUS CACHE CHECKPOINT
 
 Held-out people take turns. Between their turns they listen, hold still, chew or talk unheard, and
 some turns belong to a voice from off screen. The labels are the teacher's, joined into turns.
@@ -13,14 +13,15 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from asdcli import devices, spans, together
+from asdcli.core import spans
+from asdcli.core.records import sigmoid
+from asdcli.detection import together
+from asdcli.detection.scoring import Coded, Decider
 from asdcli.evaluation import metrics
-from asdcli.meter import Meter
-from asdcli.models import checkpoints
-from asdcli.models.network import Network
-from asdcli.models.store import bundled
-from asdcli.records import sigmoid
-from asdcli.scoring import Coded, Decider
+from asdcli.models.speaker import checkpoints
+from asdcli.models.speaker.network import Network
+from asdcli.runtime import devices
+from asdcli.runtime.timing import StageTimer
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece
 from asdcli.training.data import prepare
@@ -78,20 +79,20 @@ def act(random: np.random.Generator, stage: Batches, piece: Piece, floor: np.nda
 def play(number: int, network: Network, stage: Batches, pieces: list[Piece]) -> Scene:
     random, spec = np.random.default_rng(number), network.spec
     torch.manual_seed(number)
-    count = random.choice([1, 2, 2, 3, 3, 4])
+    count = int(random.choice([1, 2, 2, 3, 3, 4]))
     chosen = random.choice(len(pieces), count + 1, replace=False)
     floors = schedule(random, count, spec.rate)
-    cast = [act(random, stage, pieces[n], floor) for n, floor in zip(chosen, floors, strict=True)]
-    sound = sum(person["sound"] for person in cast)
+    actors = [act(random, stage, pieces[n], floor) for n, floor in zip(chosen, floors, strict=True)]
+    sound = np.sum([person["sound"] for person in actors], 0)
     sound += random.normal(0, 3e-4, sound.shape).astype(np.float32)
-    voice = np.max([person["voice"] for person in cast], 0) >= 0.5
-    batch = {k: torch.from_numpy(np.stack([p[k] for p in cast[:-1]])) for k in cast[0]}
+    voice = np.max([person["voice"] for person in actors], 0) >= 0.5
+    batch = {k: torch.from_numpy(np.stack([p[k] for p in actors[:-1]])) for k in actors[0]}
     batch["sound"] = torch.from_numpy(sound).expand(count, -1, -1)
     codes = network.encode(network_inputs(batch, spec, "robust" if number % 2 else "none"))
     faces, truths, even = [], [], np.log(spec.threshold / (1 - spec.threshold))
-    for n, person in enumerate(cast[:-1]):
+    for n, person in enumerate(actors[:-1]):
         coded = Coded("", 0, len(voice), {k: v[n] for k, v in codes.items()}, True)
-        scores = [piece.values for piece in Decider(network, Meter()).feed([coded])]
+        scores = [piece.values for piece in Decider(network, StageTimer()).feed([coded])]
         found = {name: np.concatenate([part[name] for part in scores]) for name in scores[0]}
         faces.append(together.Face(0, found["talk"] - even, found.get("own"), voice))
         turns = spans.bridge(spans.runs_of(person["label"] >= 0.5), PAUSE * spec.rate)
@@ -137,4 +138,4 @@ def main(corpus: Path, cache: Path, weights: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, (*sys.argv[1:], bundled("bias.safetensors"))[:3]))
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""What everything shares: errors, records, the clock, arithmetic and safe writing."""

@@ -1,0 +1,128 @@
+"""From frames and sound to a stream of events, with every network loaded once."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+from asdcli.core.clock import Offsets
+from asdcli.core.records import Track
+from asdcli.detection.crops import Crops
+from asdcli.detection.events import Event, Missing, Voice
+from asdcli.detection.options import DetectorOptions
+from asdcli.detection.scoring import Decider, Encoder, Extras
+from asdcli.detection.sound import SoundFrames
+from asdcli.detection.streaming import stream_crops
+from asdcli.detection.sync import REACH, OffsetFollower
+from asdcli.detection.tracking.blocks import Block, Scene
+from asdcli.detection.tracking.bodies import body_stage
+from asdcli.detection.tracking.given import replay
+from asdcli.detection.tracking.reporting import described
+from asdcli.detection.tracking.tracker import Tracker
+from asdcli.media.sound import Sound
+from asdcli.media.source import Source
+from asdcli.models.appearance import AppearanceNetwork
+from asdcli.models.catalog import FACE_DETECTORS, imported
+from asdcli.models.faces.finder import FaceFinder
+from asdcli.models.speaker import checkpoints
+from asdcli.models.voice_activity import VoiceActivity
+from asdcli.people.appearance import Appearances
+from asdcli.runtime import devices
+from asdcli.runtime.timing import StageTimer
+
+_log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    def __init__(self, options: DetectorOptions) -> None:
+        self.options = options
+        self.device = devices.find_device(options.device)
+        precision = devices.precision(self.device)
+        with devices.shared_cores(self.device):
+            self.model = checkpoints.load(options.model, options.weights)
+            self.model.network.for_inference(self.device, precision)
+            self._finder: FaceFinder = imported(FACE_DETECTORS[options.faces])(self.device)
+            self._bodies = body_stage(options.bodies, self.device)
+            self._embedder = AppearanceNetwork(device=self.device)
+        _log.info("Loaded %s on %s, in %s.", self.model.name, self.device, precision)
+        self.spec = self.model.network.spec
+        self._tracking_thread = devices.lasting_thread(self.device)
+
+    def events(
+        self,
+        source: Source,
+        given: list[Track] | None = None,
+        offset: float | None = None,
+        timer: StageTimer | None = None,
+        extras: Extras | None = None,
+    ) -> Generator[Event]:
+        """Find and score people, or score the `given` tracks, none of which may have a gap.
+
+        `offset` is how many seconds late the sound is; without it, a model that can finds out.
+        Close the generator when leaving early.
+        """
+        timer = timer or StageTimer()
+
+        def people(blocks: Iterable[Block]) -> Generator[Scene]:
+            if given is None:
+                tracker = Tracker(source.info, self._finder, self._embedder, self.options.min_face)
+                scenes = _named(self._bodies(tracker.scenes(blocks), True), source.info.id)
+            else:
+                scenes = self._bodies(replay(blocks, given), False)
+            return described(scenes, self._finder, Appearances(self._embedder))
+
+        path, earliest = source.info.path, (offset or 0) - REACH / self.spec.rate
+        full = f"{self.device} ran out of memory on {path}. Free some, or use --device cpu."
+        with (
+            devices.shared_cores(self.device),
+            devices.memory_explained(full),
+            stream_crops(source, self.spec, people, timer, self._tracking_thread) as scenes,
+            source.sound(earliest) as sound,
+        ):
+            yield from timer.producing("scoring", self._score(scenes, sound, offset, timer, extras))
+        yield from map(Missing, source.missing())
+
+    def _score(
+        self,
+        scenes: Iterator[Crops],
+        sound: Sound | None,
+        offset: float | None,
+        timer: StageTimer,
+        extras: Extras | None,
+    ) -> Generator[Event]:
+        if (opening := next(scenes, None)) is None:
+            return
+        network, rate, heard = self.model.network, self.spec.rate, opening.ticks.start
+        encoder = Encoder(network, timer)
+        decider = Decider(network, timer, () if sound else ("audio",), extras)
+        frames, voice = SoundFrames(sound, rate, Offsets.constant(offset or 0)), VoiceActivity()
+        follower, reach = None, 0
+        if sound and offset is None and self.spec.has_synchrony and not self.options.ignore_sync:
+            follower, reach = OffsetFollower(network, timer, heard), REACH + 1
+            heard -= REACH
+
+        for ticks, inputs, events in chain([opening], scenes):
+            yield from events
+            frames.forget(min(heard, ticks.start))
+            samples = frames.read(heard, ticks.stop + reach)
+            if sound:
+                voice.feed(samples, heard / rate + (offset or 0))
+            heard += len(samples)
+            if follower:
+                follower.hear(samples)
+                yield from follower.noted(
+                    decider.feed(follower.feed(encoder.feed(inputs), ticks.stop))
+                )
+            else:
+                yield from decider.feed(encoder.feed([frames.add_to(own) for own in inputs]))
+        if follower:
+            last = follower.feed(encoder.feed([]), ticks.stop, ending=True)
+            yield from follower.noted(decider.feed(last))
+        else:
+            yield from decider.feed(encoder.feed([]))
+        yield from map(Voice, voice.spans())
+
+
+def _named(scenes: Iterable[Scene], video_id: str) -> Generator[Scene]:
+    for block, tracks, _ in scenes:
+        yield Scene(block, [replace(track, id=f"{video_id}:{track.id}") for track in tracks])

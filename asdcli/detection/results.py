@@ -1,0 +1,164 @@
+"""Gathering the pipeline's events into one video's results."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from asdcli.core import spans
+from asdcli.core.clock import Offsets, changes
+from asdcli.core.records import ScoredTrack, Track, sigmoid
+from asdcli.core.spans import Span
+from asdcli.detection.events import Appearance, Boxes, Event, Missing, Pose, Scores, Shot, Voice
+from asdcli.detection.together import Face, judge
+from asdcli.detection.tracking.given import entity_of
+from asdcli.models.speaker.network import probability
+from asdcli.models.speaker.specs import Spec
+from asdcli.models.speaker.synchrony import REACH, total_support
+from asdcli.runtime.batching import Tensors
+
+_LOGITS = {"talk", "own"}
+_KEPT = _LOGITS | {"offset", "embedding"}
+_STRONG = 4.0  # nats of evidence that lips and sound keep time, set on held-out people
+_ENOUGH_TALK = 200  # frames of talking before a video can be called dubbed
+_PAUSE = 0.25  # seconds of silence that still count as voice, as in training
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Outputs:
+    """A network's outputs for one whole track, at its own rate."""
+
+    first: int
+    times: np.ndarray
+    values: dict[str, np.ndarray]
+
+
+class Results:
+    """Only boxes and scores are kept, so it grows slowly with a video's length."""
+
+    def __init__(self, spec: Spec, events: Iterable[Event]) -> None:
+        self.spec = spec
+        self.shots: list[float] = []
+        self.frames, self.last_time = 0, 0.0
+        self.poses: list[Pose] = []
+        self.appearances: list[Appearance] = []
+        self.missing: list[Span] = []
+        self._voice: list[Span] = []
+        self._support = np.zeros(2 * REACH + 1)  # for each offset that remains
+        self._boxes: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._scores: dict[str, list[Scores]] = defaultdict(list)
+        for event in events:
+            self._add(event)
+        self.voice = spans.union(self._voice)  # as the sound plays
+        self.outputs = {name: self._joined(self._scores.pop(name)) for name in list(self._scores)}
+        tables = {name: np.concatenate(self._boxes.pop(name)) for name in list(self._boxes)}
+        self.tracks = [
+            Track(name, table[:, 0], table[:, 1:5], table[:, 5:])
+            for name, table in tables.items()
+            if name in self.outputs
+        ]
+
+    def _add(self, event: Event) -> None:
+        match event:
+            case Shot(time):
+                self.shots.append(time)
+            case Boxes(times, tracks):
+                self.frames, self.last_time = self.frames + len(times), float(times[-1])
+                for track in tracks:
+                    rows = np.column_stack([track.times, track.faces, track.bodies])
+                    self._boxes[track.id].append(rows)
+            case Scores(name, first, values):
+                kept = {key: values[key].copy() for key in values.keys() & _KEPT}
+                self._scores[name].append(Scores(name, first, kept))
+                if "lags" in values:
+                    self._support += total_support(values["lags"])
+            case Pose():
+                self.poses.append(event)
+            case Appearance():
+                self.appearances.append(event)
+            case Voice(span):
+                self._voice.append(span)
+            case Missing(span):
+                self.missing.append(span)
+
+    def _joined(self, pieces: list[Scores]) -> Outputs:
+        values = {
+            k: np.concatenate([piece.values[k] for piece in pieces]) for k in pieces[0].values
+        }
+        first = pieces[0].first
+        return Outputs(first, (first + np.arange(len(values["talk"]))) / self.spec.rate, values)
+
+    def logits(self, track_id: str, times: np.ndarray) -> Tensors:
+        """The network's logits at any times, averaged over a few frames."""
+        outputs, width = self.outputs[track_id], self.spec.smoothing
+
+        def smoothed(values: np.ndarray) -> torch.Tensor:
+            means = np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")
+            return torch.from_numpy(np.interp(times, outputs.times, means))
+
+        return {name: smoothed(outputs.values[name]) for name in outputs.values.keys() & _LOGITS}
+
+    def alone(self, track_id: str, times: np.ndarray, ignore_sync: bool = False) -> np.ndarray:
+        """The network's own probability of speaking, which takes no other face into account."""
+        return probability(self.logits(track_id, times), ignore_sync).numpy()
+
+    def scored(self, together: bool, ignore_sync: bool, offset: float) -> list[ScoredTrack]:
+        """`offset` is the one that was given by hand, if any."""
+        if together:
+            logits = self._together(ignore_sync, offset)
+            chances = [
+                sigmoid(np.interp(track.times, self.outputs[track.id].times, logits[track.id]))
+                for track in self.tracks
+            ]
+        else:
+            chances = [self.alone(track.id, track.times, ignore_sync) for track in self.tracks]
+        return [
+            ScoredTrack(t.id, t.times, t.faces, t.bodies, scores, scores >= self.spec.threshold)
+            for t, scores in zip(self.tracks, (c.astype(np.float32) for c in chances), strict=True)
+        ]
+
+    def _together(self, ignore_sync: bool, offset: float) -> dict[str, np.ndarray]:
+        edges, faces = spans.bridge(self.voice, _PAUSE).ravel(), []
+        even = np.log(self.spec.threshold / (1 - self.spec.threshold))  # the logit of even odds
+        for outputs in self.outputs.values():
+            heard = outputs.times + offset + outputs.values.get("offset", 0) / self.spec.rate
+            own = None if ignore_sync else outputs.values.get("own")
+            voice = np.searchsorted(edges, heard) % 2
+            faces.append(Face(outputs.first, outputs.values["talk"] - even, own, voice))
+        logits = judge(faces, self.spec.rate)
+        return {name: own + even for name, own in zip(self.outputs, logits, strict=True)}
+
+    def offsets(self, tracks: list[ScoredTrack]) -> tuple[Offsets, float]:
+        """The offsets that were followed, and the one that holds for most of the speech."""
+        tables, spoken = defaultdict(list), [np.empty((0, 3))]
+        for track in tracks:
+            outputs = self.outputs[track.id]
+            late = outputs.values.get("offset", 0 * outputs.times) / self.spec.rate
+            tables[entity_of(track.id)].append(changes(outputs.times, late))
+            scores = np.interp(outputs.times, track.times, track.scores)
+            spoken.append(
+                np.column_stack([outputs.times, late, scores])[scores >= self.spec.threshold]
+            )
+        times, late, scores = np.concatenate(spoken).T
+        # The scene has its likeliest speaker's offset, and changes it halfway between turns.
+        order = np.lexsort((-scores, times))
+        order = order[np.diff(times[order], prepend=-1) > 0]
+        times, late = times[order], late[order]
+        starts = np.concatenate([[0], (times[:-1] + times[1:]) / 2])
+        scene = changes(starts, late) if len(late) else np.zeros((1, 2))
+        typical = float(np.sort(late)[len(late) // 2]) if len(late) else 0.0
+        return Offsets(
+            scene, {name: np.concatenate(rows) for name, rows in tables.items()}
+        ), typical
+
+    def remaining_offset(self) -> float | None:
+        """The seconds by which the sound is late still, if lips and sound clearly keep time."""
+        best = int(self._support.argmax())
+        return (best - REACH) / self.spec.rate if self._support[best] >= _STRONG else None
+
+    def looks_dubbed(self) -> bool:
+        listened = [o.values["talk"] for o in self.outputs.values() if "own" in o.values]
+        talk = sum(int((logits > 0).sum()) for logits in listened)
+        return talk >= _ENOUGH_TALK and self.remaining_offset() is None

@@ -1,0 +1,198 @@
+"""Running a network over inputs as they arrive: encode once, decide by windows, cross-fade."""
+
+from collections.abc import Callable, Collection, Generator, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from asdcli.detection.crops import TrackInputs
+from asdcli.detection.events import Scores
+from asdcli.models.speaker.audio import audio_features
+from asdcli.models.speaker.network import Network
+from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors, by_length
+from asdcli.runtime.timing import StageTimer
+
+# Face pixels in one batch: what stays in a CPU's cache, and what keeps a GPU busy.
+_CPU_PIXELS, _GPU_PIXELS = 600_000, 64_000_000
+
+Extras = Callable[[Tensors], Tensors]
+"""Computes more outputs from a window's codes, feature maps included."""
+
+
+class Coded(NamedTuple):
+    """The encoders' output for one track's frames from `first` up to `stop`."""
+
+    track_id: str
+    first: int
+    stop: int
+    codes: Tensors
+    last: bool  # the track ends here
+
+
+@dataclass(slots=True, eq=False)
+class _Inputs:
+    """One track's frames that wait to be encoded. Positions count from its first frame."""
+
+    first: int
+    pending: list[dict[str, np.ndarray]] = field(default_factory=list)
+    received: int = 0
+    encoded: int = 0
+    ended: bool = False
+
+
+class Encoder:
+    """Encodes each frame once, in runs of `spec.hop` frames with their context."""
+
+    def __init__(self, network: Network, timer: StageTimer, keep_maps: bool = False) -> None:
+        self._network, self._spec, self._timer = network, network.spec, timer
+        self._keep_maps, self._device = keep_maps, network.calibration.device
+        pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
+        self._most_frames = pixels // self._spec.face.size**2
+        self._tracks: dict[str, _Inputs] = {}
+
+    @torch.inference_mode()
+    def feed(self, inputs: list[TrackInputs]) -> list[Coded]:
+        """Take one scene's inputs. Any track that has no own among them has ended."""
+        for own in inputs:
+            if count := len(own.arrays["face"]):
+                track = self._tracks.setdefault(own.track_id, _Inputs(own.first))
+                track.pending.append(own.arrays)
+                track.received += count
+        for name in self._tracks.keys() - {own.track_id for own in inputs}:
+            self._tracks[name].ended = True
+        coded: list[Coded] = []
+        while ready := [name for name, track in self._tracks.items() if self._is_ready(track)]:
+            coded += self._encode(ready)
+        return coded
+
+    def _is_ready(self, track: _Inputs) -> bool:
+        # At least one frame is always left over, to carry the news of the track's end.
+        needed = self._spec.hop + max(self._spec.context, 1)
+        return track.ended or track.received - track.encoded >= needed
+
+    def _encode(self, names: list[str]) -> list[Coded]:
+        spec, inputs, parts = self._spec, [], []
+        for track in (self._tracks[name] for name in names):
+            held = {
+                k: torch.from_numpy(np.concatenate([p[k] for p in track.pending]))
+                for k in track.pending[0]
+            }
+            start, stop = track.encoded, min(track.encoded + spec.hop, track.received)
+            low, high = max(start - spec.context, 0), min(stop + spec.context, track.received)
+            inputs.append(_latest(held, track.received, low, high))
+            parts.append(slice(start - low, stop - low))
+            rest = _latest(held, track.received, max(stop - spec.context, 0), track.received)
+            track.pending = [{name: tensor.numpy() for name, tensor in rest.items()}]
+        outputs = by_length(self._codes, inputs, self._most_frames, self._device, self._timer)
+        coded = []
+        for name, part, codes in zip(names, parts, outputs, strict=True):
+            track = self._tracks[name]
+            first = track.first + track.encoded
+            track.encoded += part.stop - part.start
+            if last := track.ended and track.encoded == track.received:
+                del self._tracks[name]
+            own = {k: v[part] for k, v in codes.items()}
+            coded.append(Coded(name, first, track.first + track.encoded, own, last))
+        return coded
+
+    def _codes(self, inputs: Tensors) -> Tensors:
+        inputs = {name: devices.upload(t, self._device).float() for name, t in inputs.items()}
+        if "sound" in inputs:
+            inputs["audio"] = audio_features(inputs["sound"], self._spec)
+        codes = self._network.encode(inputs)
+        return {k: v for k, v in codes.items() if self._keep_maps or not k.endswith("_maps")}
+
+
+@dataclass(slots=True, eq=False)
+class _Codes:
+    """One track's codes that wait for a decision. Positions count from its first frame."""
+
+    id: str
+    first: int
+    codes: Tensors = field(default_factory=dict)  # the latest
+    fading: dict[str, np.ndarray] = field(default_factory=dict)  # outputs from `emitted` on
+    received: int = 0
+    emitted: int = 0
+    ended: bool = False
+
+
+class Decider:
+    """Decides on overlapping windows. A track's outputs never depend on what it is batched with."""
+
+    def __init__(
+        self,
+        network: Network,
+        timer: StageTimer,
+        without: Collection[str] = (),
+        extras: Extras | None = None,
+    ) -> None:
+        self._network, self._spec, self._timer = network, network.spec, timer
+        self._without, self._extras = without, extras
+        self._tracks: dict[str, _Codes] = {}
+
+    @torch.inference_mode()
+    def feed(self, coded: list[Coded]) -> list[Scores]:
+        spec, scores = self._spec, list[Scores]()
+        for name, first, stop, codes, last in coded:
+            track = self._tracks.setdefault(name, _Codes(name, first))
+            oldest = max(track.emitted - spec.window, 0)
+            kept = _latest(track.codes, track.received, oldest, track.received)
+            track.codes = {k: torch.cat([kept[k], v]) if kept else v for k, v in codes.items()}
+            track.received, track.ended = stop - track.first, last
+        most_frames, device = _GPU_PIXELS // spec.face.size**2, self._network.calibration.device
+        while ready := [track for track in self._tracks.values() if self._is_ready(track)]:
+            stops = [min(track.emitted + spec.window, track.received) for track in ready]
+            # A track's last window reaches back, to have as much context as the others.
+            windows = [
+                _latest(track.codes, track.received, max(stop - spec.window, 0), stop)
+                for track, stop in zip(ready, stops, strict=True)
+            ]
+            outputs = by_length(self._decide, windows, most_frames, device, self._timer)
+            scores += map(self._merge, ready, stops, outputs)
+        self._tracks = {name: track for name, track in self._tracks.items() if not track.ended}
+        return scores
+
+    def _is_ready(self, track: _Codes) -> bool:
+        return track.received > track.emitted + (0 if track.ended else self._spec.window)
+
+    def _decide(self, codes: Tensors) -> Tensors:
+        outputs = self._network.calibrated(self._network.decide(codes, self._without))
+        outputs.pop("matches", None)  # frame against frame, so it cannot be cross-faded
+        outputs |= self._extras(codes) if self._extras else {}
+        return {name: tensor.float().cpu() for name, tensor in outputs.items()}
+
+    def _merge(self, track: _Codes, stop: int, outputs: Tensors) -> Scores:
+        values = {
+            name: tensor[track.emitted - stop :].numpy().copy() for name, tensor in outputs.items()
+        }
+        for name, old in track.fading.items():
+            share = np.linspace(0, 1, len(old) + 2)[1:-1].reshape(-1, *[1] * (old.ndim - 1))
+            values[name][: len(old)] = old + share * (values[name][: len(old)] - old)
+        done = stop - track.emitted if stop == track.received else self._spec.hop
+        track.fading = {name: array[done:] for name, array in values.items()}
+        first = track.first + track.emitted
+        track.emitted += done
+        return Scores(track.id, first, {name: array[:done] for name, array in values.items()})
+
+
+def score(
+    network: Network,
+    scenes: Iterable[list[TrackInputs]],
+    without: Collection[str] = (),
+    extras: Extras | None = None,
+) -> Generator[Scores]:
+    """The network's outputs for inputs that have their sound."""
+    timer = StageTimer()
+    encoder = Encoder(network, timer, keep_maps=extras is not None)
+    decider = Decider(network, timer, without, extras)
+    for inputs in scenes:
+        yield from decider.feed(encoder.feed(inputs))
+    yield from decider.feed(encoder.feed([]))
+
+
+def _latest(tensors: Tensors, end: int, low: int, high: int) -> Tensors:
+    """Positions `low` to `high` of tensors whose last row is at position `end - 1`."""
+    return {k: v[len(v) - end + low : len(v) - end + high] for k, v in tensors.items()}

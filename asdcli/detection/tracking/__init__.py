@@ -1,0 +1,1 @@
+"""Shots, and where each face and body is within them."""

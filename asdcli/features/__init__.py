@@ -1,1 +1,0 @@
-"""From video, tracks and a model's spec to the arrays that the model reads."""

@@ -1,0 +1,1 @@
+"""The active speaker networks, their specs and their checkpoints."""

@@ -1,0 +1,1 @@
+"""What is made from a run for people and for other tools."""

@@ -1,0 +1,150 @@
+"""From turns to a plan: the views, and the crop in each."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from asdcli.core import spans
+from asdcli.core.errors import InputError, UsageError
+from asdcli.core.geometry import areas, centres, sizes
+from asdcli.core.records import interpolate
+from asdcli.core.spans import Span
+from asdcli.outputs.editing.directing import direct
+from asdcli.outputs.editing.framing import frame_faces, largest_crop
+from asdcli.outputs.editing.options import MIN_HOLD, parse_aspect
+from asdcli.outputs.editing.plan import Pane, View, read_plan, unframed
+from asdcli.runs.outputs import is_edited
+from asdcli.runs.run import Run
+from asdcli.turns.timeline import Tier, Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    path: Path  # where it is kept
+    edited: bool  # read from there, because the user changed it
+    views: list[View]
+
+
+class _Seen(NamedTuple):
+    times: np.ndarray
+    boxes: np.ndarray
+
+
+class _Faces:
+    """Each person's face boxes, by id or name."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._rows = {}
+        for person in (tier.person for tier in timeline.tiers if tier.person):
+            times = np.concatenate([track.times for track in person.tracks])
+            faces = np.concatenate([track.faces for track in person.tracks])
+            order = np.argsort(times, kind="stable")
+            self._rows[person.id] = self._rows[person.name] = times[order], faces[order]
+
+    def during(self, who: str, span: Span) -> _Seen:
+        times, faces = self._rows.get(who) or (np.empty(0), np.empty((0, 4)))
+        rows = slice(*np.searchsorted(times, np.subtract(span, 1e-4)))
+        return _Seen(times[rows], faces[rows])
+
+    def of(self, tiers: list[Tier], span: Span) -> dict[Tier, _Seen]:
+        """Of those who are seen at all during the span."""
+        found = {tier: self.during(tier.id, span) for tier in tiers}
+        return {tier: seen for tier, seen in found.items() if len(seen.times)}
+
+
+def plan_path(run: Run, aspect: str) -> Path:
+    return run.folder / "reframe-{}x{}.json".format(*parse_aspect(aspect))
+
+
+def find_plan(timeline: Timeline, aspect: str, min_hold: float = MIN_HOLD) -> Plan:
+    """The user's plan if they have edited one, and otherwise a new one. Writes nothing."""
+    if not 0 < min_hold < math.inf:
+        raise UsageError("--min-hold must be more than zero seconds.")
+    run, path = timeline.run, plan_path(timeline.run, aspect)
+    frame, (across, down) = (run.manifest.width, run.manifest.height), parse_aspect(aspect)
+    size = largest_crop(frame, across / down)
+    edited, faces = is_edited(run, path), _Faces(timeline)
+    views = read_plan(path, frame) if edited else _choose_views(timeline, faces, size, min_hold)
+
+    def framed(pane: Pane, view: View, shape: np.ndarray) -> Pane:
+        if len(pane.keys):
+            return pane
+        if not pane.people:
+            return replace(pane, keys=np.array([[view.start, 0, 0, *frame]]))
+        found = [faces.during(name, (view.start, view.end)) for name in pane.people]
+        for name, (times, _) in zip(pane.people, found, strict=True):
+            if not len(times):
+                raise InputError(
+                    f"{path}: {name} is not seen in the view at {view.start} s. "
+                    "Name someone who is (asd people lists them), or give the pane keys."
+                )
+        return replace(pane, keys=frame_faces(*_joined(found), frame, shape, len(view.panes) > 1))
+
+    for view in views:
+        shapes = pane_sizes(size, len(view.panes))
+        view.panes[:] = [framed(p, view, s) for p, s in zip(view.panes, shapes, strict=True)]
+    return Plan(path, edited, views)
+
+
+def split_axis(size: np.ndarray) -> int:
+    """0 for panes side by side, 1 for one above the other."""
+    return int(size[1] > size[0])
+
+
+def pane_sizes(size: np.ndarray, count: int) -> list[np.ndarray]:
+    if count == 1:
+        return [size]
+    axis, first, second = split_axis(size), size.copy(), size.copy()
+    first[axis] = size[axis] // 4 * 2
+    second[axis] -= first[axis]
+    return [first, second]
+
+
+def _shots(run: Run) -> list[Span]:
+    start, end = run.manifest.span
+    cuts = sorted({time for time in run.manifest.shots if start + 1e-3 < time < end})
+    return list(pairwise([start, *cuts, end]))
+
+
+def _choose_views(
+    timeline: Timeline, faces: _Faces, size: np.ndarray, min_hold: float
+) -> list[View]:
+    everyone = timeline.people
+    all_shots = _shots(timeline.run)
+    present = [spans.touch(spans.as_array(all_shots), tier.visible) for tier in everyone]
+    views = []
+    for number, shot in enumerate(all_shots):
+        here = [tier for tier, seen in zip(everyone, present, strict=True) if seen[number]]
+        found = faces.of(here, shot)
+        people = sorted(found, key=lambda tier: -areas(found[tier].boxes).mean())
+        starts, shown = zip(*direct(people, shot, min_hold), strict=True)
+        for (start, end), tiers in zip(pairwise([*starts, shot[1]]), shown, strict=True):
+            span = _milliseconds(start), _milliseconds(end)
+            if span[0] < span[1]:
+                views.append(View(*span, _panes(tiers, faces, span, size)))
+    return views
+
+
+def _panes(tiers: list[Tier], faces: _Faces, span: Span, size: np.ndarray) -> list[Pane]:
+    found = faces.of(tiers, span)
+    left_to_right = sorted(found, key=lambda tier: centres(found[tier].boxes)[:, 0].mean())
+    ids = [tier.id for tier in left_to_right]
+    if len(ids) < 2 or (sizes(_joined(list(found.values())).boxes) < 0.75 * size).all():
+        return [unframed(ids)]  # two who sit close share one crop
+    return [unframed([id]) for id in ids]
+
+
+def _joined(found: list[_Seen]) -> _Seen:
+    """One box around everyone's faces, at the first person's times."""
+    times = found[0].times
+    boxes = np.stack([found[0].boxes, *(interpolate(times, *own) for own in found[1:])])
+    return _Seen(times, np.hstack([boxes[..., :2].min(0), boxes[..., 2:].max(0)]))
+
+
+def _milliseconds(time: float) -> float:
+    """Rounded down, so that a shot's first frame falls in the shot's first view."""
+    return math.floor(time * 1000 + 1e-2) / 1000

@@ -1,0 +1,1 @@
+"""Drawing a run over its video."""

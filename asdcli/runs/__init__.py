@@ -1,0 +1,1 @@
+"""The run folder: reading it, publishing it, and writing outputs from it."""

@@ -1,1 +1,0 @@
-"""Shots, faces, bodies and who is who."""

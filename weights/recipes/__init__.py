@@ -1,0 +1,1 @@
+"""The commands that remake the bundled weights. They need the train extra, and a clone."""
