@@ -19,7 +19,7 @@ from asdcli.formats.tracks import to_rows
 from asdcli.outputs.editing.reframing import reframe
 from asdcli.people import load_people, write_people
 from asdcli.runs.run import BODIES, MANIFEST, PREDICTIONS, Run
-from asdcli.turns.heard import load_voice, write_voice
+from asdcli.turns.speech import load_voice, write_voice
 
 ASD = (sys.executable, "-m", "asdcli")
 

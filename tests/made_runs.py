@@ -11,9 +11,9 @@ from asdcli.core.records import ScoredTrack
 from asdcli.formats.ava import write_rows
 from asdcli.formats.tracks import to_rows
 from asdcli.media.video import probe
-from asdcli.people import write_people
+from asdcli.people.roster import write_people
 from asdcli.runs.run import BODIES, PREDICTIONS, Run
-from asdcli.turns.heard import write_voice
+from asdcli.turns.speech import write_voice
 
 
 def track(id, seen, turns=(), face=(40, 40, 80, 90), fps=25, times=None):

@@ -64,6 +64,10 @@ def command(
     raw_scores: Annotated[
         bool, Option("--raw-scores", help="Give the network's own scores, each face judged alone.")
     ] = False,
+    recognize_faces: Annotated[
+        bool,
+        Option("--recognize-faces", help="Link people by their faces too, with a 21 MB download."),
+    ] = False,
     no_audio: Annotated[
         bool, Option("--no-audio", help="Score lip and body motion alone.")
     ] = False,
@@ -99,6 +103,7 @@ def command(
         captions,
         caption_model,
         raw_scores,
+        recognize_faces,
     )
     options = VideoOptions(start, end, boxes, body_boxes, audio, audio_stream, people, audio_offset)
     paths = [*(videos or ()), *map(Path, read_lines(listed) if listed else ())]

@@ -10,7 +10,7 @@ from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, 
 from asdcli.cli.summary import print_timeline
 from asdcli.core.errors import InputError, UsageError
 from asdcli.outputs.contact_sheet import write_sheet
-from asdcli.people.changing import change_people
+from asdcli.turns.changing import change_people
 from asdcli.turns.options import TURNS, TurnOptions
 from asdcli.turns.timeline import load_timeline
 

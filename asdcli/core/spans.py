@@ -68,6 +68,23 @@ def touch(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.searchsorted(starts, spans[:, 1]) > np.searchsorted(ends, spans[:, 0], "right")
 
 
+def overlapping(spans: np.ndarray) -> np.ndarray:
+    """(N, 2) numbers of each two spans that share time."""
+    order = np.argsort(spans[:, 0], kind="stable")
+    later = np.searchsorted(spans[order, 0], spans[order, 1]) - np.arange(1, len(spans) + 1)
+    first = np.repeat(np.arange(len(spans)), later := later.clip(0))
+    steps = np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
+    return order[np.column_stack([first, first + 1 + steps])]
+
+
+def covered(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The seconds of each span that `others`, which are sorted and apart, take up."""
+    if not len(others):
+        return np.zeros(len(spans))
+    so_far = np.concatenate([[0], np.cumsum(lengths(others)).repeat(2)[:-1]])
+    return lengths(np.interp(spans, others.ravel(), so_far))
+
+
 def bridge(spans: np.ndarray, seconds: float, unless: Spans = ()) -> np.ndarray:
     """Close the gaps shorter than `seconds`, except those that touch `unless`."""
     between = gaps(spans)

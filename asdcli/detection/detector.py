@@ -20,12 +20,14 @@ from asdcli.detection.options import BodyMethod, DetectorOptions, VideoOptions
 from asdcli.detection.pipeline import Pipeline
 from asdcli.detection.results import Results
 from asdcli.detection.run_writer import write_run
-from asdcli.detection.tracking.given import entity_of, span_of, unbroken
+from asdcli.detection.tracking.given import rejoined, span_of, unbroken
 from asdcli.media.source import FileSource
 from asdcli.models.catalog import entry
+from asdcli.people.voices import settled
 from asdcli.runs.publishing import check_writable, publish
 from asdcli.runs.run import OUT, Manifest, Run
 from asdcli.runtime.timing import StageTimer
+from asdcli.turns.carrying import carry_over
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ class Detector:
         captions: bool = False,
         caption_model: str | None = None,
         raw_scores: bool = False,
+        recognize_faces: bool = False,
     ) -> None:
         self.options = DetectorOptions(
             model,
@@ -60,6 +63,7 @@ class Detector:
             captions,
             caption_model,
             raw_scores,
+            recognize_faces,
         )
         self._pipeline = Pipeline(self.options)
         self._captioner = None
@@ -118,6 +122,11 @@ class Detector:
         offsets, typical = results.offsets(tracks)
         if by_hand is not None:
             offsets, typical = Offsets.constant(by_hand), by_hand
+        tracks = rejoined(tracks) if given else tracks
+        speakers = results.speakers(tracks, offsets, job.options.people)
+        if together:
+            moved = {track.id: track for track in settled(speakers, pipeline.spec.threshold)}
+            tracks = [moved[track.id] for track in tracks]
         # Given boxes are read with some context, which may lie outside the part asked for.
         stop = max([results.last_time + 1 / info.fps, *(last for _, last in results.missing)])
         stop = min(stop, end or stop, job.options.end or stop)
@@ -138,7 +147,7 @@ class Detector:
             fps=info.fps,
             span=(max(results.shots[0], job.options.start), stop),
             frames=results.frames,
-            tracks=len({entity_of(track.id) for track in tracks}),
+            tracks=len(tracks),
             missing=results.missing,
             shots=results.shots,
             model=pipeline.model.name,
@@ -155,8 +164,8 @@ class Detector:
             device=str(pipeline.device),
             timings={name: round(seconds, 3) for name, seconds in timer.timings().items()},
         )
-        write = partial(write_run, manifest, results, tracks, offsets, given)
-        run = publish(job.out, job.video, manifest, write)
+        write = partial(write_run, manifest, results, tracks, speakers, offsets, given)
+        run = publish(job.out, job.video, manifest, write, carry_over)
         if self._captioner:
             self._captioner.caption(run)
         return run
@@ -177,6 +186,7 @@ def detect(
     captions: bool = False,
     caption_model: str | None = None,
     raw_scores: bool = False,
+    recognize_faces: bool = False,
     start: float = 0.0,
     end: float | None = None,
     boxes: AnyPath | None = None,
@@ -194,6 +204,7 @@ def detect(
     faces, bodies, min_face: how people are found, and the narrowest face in pixels.
     no_audio, ignore_sync: score movement alone; or talking, whoever's voice is heard.
     captions, caption_model: describe each turn, with a hub model or one in a folder.
+    recognize_faces: link people by a face recogniser, which is downloaded.
     raw_scores: judge each face alone, with no regard to the others.
     start, end: the part to read, in seconds.
     boxes, body_boxes: AVA CSVs whose rows are scored in place of detecting.
@@ -213,6 +224,7 @@ def detect(
         captions,
         caption_model,
         raw_scores,
+        recognize_faces,
     )
     options = VideoOptions(
         start,

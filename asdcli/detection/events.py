@@ -50,6 +50,21 @@ class Voice:
     span: Span
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class VoiceSamples:
+    """What the voice is like around some times of the sound. It is never stored."""
+
+    times: np.ndarray
+    vectors: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A track whose face never changed, like a photograph's."""
+
+    entity: str
+
+
 @dataclass(frozen=True, slots=True)
 class Missing:
     """Picture that could not be decoded."""
@@ -57,4 +72,4 @@ class Missing:
     span: Span
 
 
-type Event = Shot | Boxes | Pose | Appearance | Scores | Voice | Missing
+type Event = Shot | Boxes | Pose | Appearance | Scores | Voice | VoiceSamples | Picture | Missing

@@ -43,6 +43,7 @@ def detect_many(
     captions: bool = False,
     caption_model: str | None = None,
     raw_scores: bool = False,
+    recognize_faces: bool = False,
     start: float = 0.0,
     end: float | None = None,
     boxes: AnyPath | None = None,
@@ -74,6 +75,7 @@ def detect_many(
         captions,
         caption_model,
         raw_scores,
+        recognize_faces,
     )
     options = VideoOptions(
         start,

@@ -29,6 +29,7 @@ class DetectorOptions:
     captions: bool = False
     caption_model: str | None = None  # a hub name or a folder; None: the paper's base model
     raw_scores: bool = False  # the network's own, with no regard to the other faces
+    recognize_faces: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in (("faces", FACE_DETECTORS), ("bodies", get_args(BodyMethod))):

@@ -8,7 +8,8 @@ from itertools import chain
 from asdcli.core.clock import Offsets
 from asdcli.core.records import Track
 from asdcli.detection.crops import Crops
-from asdcli.detection.events import Event, Missing, Voice
+from asdcli.detection.events import Event, Missing
+from asdcli.detection.listening import Listener
 from asdcli.detection.options import DetectorOptions
 from asdcli.detection.scoring import Decider, Encoder, Extras
 from asdcli.detection.sound import SoundFrames
@@ -24,8 +25,9 @@ from asdcli.media.source import Source
 from asdcli.models.appearance import AppearanceNetwork
 from asdcli.models.catalog import FACE_DETECTORS, imported
 from asdcli.models.faces.finder import FaceFinder
+from asdcli.models.recognition import FaceRecognizer
 from asdcli.models.speaker import checkpoints
-from asdcli.models.voice_activity import VoiceActivity
+from asdcli.models.voice import VoiceNetwork
 from asdcli.people.appearance import Appearances
 from asdcli.runtime import devices
 from asdcli.runtime.timing import StageTimer
@@ -44,6 +46,8 @@ class Pipeline:
             self._finder: FaceFinder = imported(FACE_DETECTORS[options.faces])(self.device)
             self._bodies = body_stage(options.bodies, self.device)
             self._embedder = AppearanceNetwork(device=self.device)
+            self._voice = VoiceNetwork(device=self.device)
+            self._recognizer = FaceRecognizer(self.device) if options.recognize_faces else None
         _log.info("Loaded %s on %s, in %s.", self.model.name, self.device, precision)
         self.spec = self.model.network.spec
         self._tracking_thread = devices.lasting_thread(self.device)
@@ -69,7 +73,7 @@ class Pipeline:
                 scenes = _named(self._bodies(tracker.scenes(blocks), True), source.info.id)
             else:
                 scenes = self._bodies(replay(blocks, given), False)
-            return described(scenes, self._finder, Appearances(self._embedder))
+            return described(scenes, self._finder, Appearances(self._embedder, self._recognizer))
 
         path, earliest = source.info.path, (offset or 0) - REACH / self.spec.rate
         full = f"{self.device} ran out of memory on {path}. Free some, or use --device cpu."
@@ -95,18 +99,19 @@ class Pipeline:
         network, rate, heard = self.model.network, self.spec.rate, opening.ticks.start
         encoder = Encoder(network, timer)
         decider = Decider(network, timer, () if sound else ("audio",), extras)
-        frames, voice = SoundFrames(sound, rate, Offsets.constant(offset or 0)), VoiceActivity()
+        frames = SoundFrames(sound, rate, Offsets.constant(offset or 0))
         follower, reach = None, 0
         if sound and offset is None and self.spec.has_synchrony and not self.options.ignore_sync:
             follower, reach = OffsetFollower(network, timer, heard), REACH + 1
             heard -= REACH
+        listener = Listener(self._voice, heard / rate + (offset or 0))
 
         for ticks, inputs, events in chain([opening], scenes):
             yield from events
             frames.forget(min(heard, ticks.start))
             samples = frames.read(heard, ticks.stop + reach)
             if sound:
-                voice.feed(samples, heard / rate + (offset or 0))
+                yield from listener.feed(samples)
             heard += len(samples)
             if follower:
                 follower.hear(samples)
@@ -120,7 +125,7 @@ class Pipeline:
             yield from follower.noted(decider.feed(last))
         else:
             yield from decider.feed(encoder.feed([]))
-        yield from map(Voice, voice.spans())
+        yield from listener.finish()
 
 
 def _named(scenes: Iterable[Scene], video_id: str) -> Generator[Scene]:

@@ -11,12 +11,27 @@ from asdcli.core import spans
 from asdcli.core.clock import Offsets, changes
 from asdcli.core.records import ScoredTrack, Track, sigmoid
 from asdcli.core.spans import Span
-from asdcli.detection.events import Appearance, Boxes, Event, Missing, Pose, Scores, Shot, Voice
+from asdcli.detection.events import (
+    Appearance,
+    Boxes,
+    Event,
+    Missing,
+    Picture,
+    Pose,
+    Scores,
+    Shot,
+    Voice,
+    VoiceSamples,
+)
 from asdcli.detection.together import Face, judge
 from asdcli.detection.tracking.given import entity_of
 from asdcli.models.speaker.network import probability
 from asdcli.models.speaker.specs import Spec
 from asdcli.models.speaker.synchrony import REACH, total_support
+from asdcli.models.voice import SIZE
+from asdcli.people.appearance import Kind
+from asdcli.people.linking import link, unit
+from asdcli.people.voices import Speaker, Voices
 from asdcli.runtime.batching import Tensors
 
 _LOGITS = {"talk", "own"}
@@ -43,7 +58,9 @@ class Results:
         self.shots: list[float] = []
         self.frames, self.last_time = 0, 0.0
         self.poses: list[Pose] = []
-        self.appearances: list[Appearance] = []
+        self.pictures: set[str] = set()
+        self._appearances: dict[Kind, dict[str, np.ndarray]] = {"look": {}, "face": {}}  # summed
+        self._samples = [VoiceSamples(np.empty(0), np.empty((0, SIZE), np.float16))]
         self.missing: list[Span] = []
         self._voice: list[Span] = []
         self._support = np.zeros(2 * REACH + 1)  # for each offset that remains
@@ -76,8 +93,13 @@ class Results:
                     self._support += total_support(values["lags"])
             case Pose():
                 self.poses.append(event)
-            case Appearance():
-                self.appearances.append(event)
+            case Appearance(entity, kind, vector):
+                sums = self._appearances[kind]
+                sums[entity] = sums.get(entity, 0) + vector
+            case VoiceSamples():
+                self._samples.append(event)
+            case Picture(entity):
+                self.pictures.add(entity)
             case Voice(span):
                 self._voice.append(span)
             case Missing(span):
@@ -152,6 +174,21 @@ class Results:
         return Offsets(
             scene, {name: np.concatenate(rows) for name, rows in tables.items()}
         ), typical
+
+    def speakers(
+        self, tracks: list[ScoredTrack], offsets: Offsets, count: int | None
+    ) -> list[Speaker]:
+        """Who is who, from one track for each entity. `count` is how many are seen, if known."""
+        times = np.concatenate([samples.times for samples in self._samples])
+        vectors = np.concatenate([samples.vectors for samples in self._samples])
+        speech = spans.intersect(offsets.seen(self.voice), [(self.shots[0], self.last_time)])
+        voices = Voices(times - offsets.at(times), vectors, speech, tracks, self.spec.threshold)
+        looks, faces = ({k: unit(v) for k, v in own.items()} for own in self._appearances.values())
+        self.pictures -= {track.id for track in tracks if track.speaking.any()}
+        alive = {track.id: track for track in tracks if track.id not in self.pictures}
+        groups = link(list(alive.values()), looks, faces, voices.of_tracks(), count)
+        found = voices.speakers([[alive[id] for id in own] for own in groups])
+        return found + [Speaker([t], np.empty((0, 3))) for t in tracks if t.id in self.pictures]
 
     def remaining_offset(self) -> float | None:
         """The seconds by which the sound is late still, if lips and sound clearly keep time."""

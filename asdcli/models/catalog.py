@@ -24,6 +24,12 @@ YUNET = Download(
     "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
     "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
 )
+DLIB = Download(
+    "dlib_face_recognition_resnet_model_v1.dat.bz2",
+    "https://github.com/davisking/dlib-models/raw/fd81b6308a6a73d4ce08859eb2f4b628a21e27a2/"
+    "dlib_face_recognition_resnet_model_v1.dat.bz2",
+    "abb1f61041e434465855ce81c2bd546e830d28bcbed8d27ffbe5bb408b11553a",
+)
 YOLO = Download(
     "yolo11n.pt",
     "https://github.com/ultralytics/assets/releases/download/v8.3.0/yolo11n.pt",
@@ -86,6 +92,7 @@ FACE_DETECTORS = {"mtcnn": "faces.mtcnn:Mtcnn", "yunet": "faces.yunet:Yunet"}  #
 # The other downloads that `asd models` lists. Those that are not MIT-like are fetched only by name.
 HELPERS = {
     "yunet": ("the face detector of --faces yunet", YUNET),
+    "dlib": ("the face recogniser of --recognize-faces", DLIB),
     "yolo": ("the person detector of --bodies yolo (AGPL)", YOLO),
 }
 BY_NAME_ONLY = {"yolo"}

@@ -13,10 +13,10 @@ from asdcli.core.records import Progress, Track, VideoInfo
 from asdcli.media.video import read_frames
 from asdcli.outputs.overlay.lettering import letter, shorten
 from asdcli.outputs.report.pictures import middle_faces
-from asdcli.people.changing import short_id
-from asdcli.people.roster import Person
+from asdcli.people import Person
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run
+from asdcli.turns.changing import short_id
 
 SHEET = "people.png"
 

@@ -1,90 +1,59 @@
-"""What each track appearances like, gathered from a few of its frames."""
+"""What each track looks like, gathered from a few of its frames."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
-import cv2
 import numpy as np
 
 from asdcli.media.frame import Frame
-from asdcli.models.appearance import (
-    FACE,
-    FACE_ROW,
-    HEIGHT,
-    OUTSIDE,
-    WIDTH,
-    AppearanceNetwork,
-    portrait_box,
-)
+from asdcli.models.appearance import HEIGHT, WIDTH, portrait_box
+from asdcli.models.recognition import aligned
+
+Kind = Literal["look", "face"]
+Embed = Callable[[np.ndarray], np.ndarray]
 
 _BATCH = 24  # pictures embedded at once, at a fifth of the cost of one at a time
-_CLOTHES = 1.4  # the length of their part of a vector, to the network's 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Appearance:
-    """One look at a person, by which their tracks can be linked."""
+    """One view of a person, by which their tracks can be linked. It is never stored."""
 
     entity: str
-    head: np.ndarray
-    clothes: np.ndarray
+    kind: Kind  # of the head and shoulders, or from the face recogniser
+    vector: np.ndarray
 
 
 class Appearances:
-    """Takes portraits of one video's tracks, and embeds them in batches."""
+    """Takes pictures of one video's tracks, and embeds them in batches."""
 
-    def __init__(self, embed: AppearanceNetwork) -> None:
-        self._embed = embed
-        self._calls = Counter[str]()
-        self._waiting: list[tuple[str, np.ndarray]] = []
+    def __init__(self, look: Embed, face: Embed | None = None) -> None:
+        self._networks: dict[Kind, Embed] = {"look": look} | ({"face": face} if face else {})  # type: ignore[assignment]
+        self._calls = Counter[tuple[Kind, str]]()
+        self._waiting: dict[Kind, list[tuple[str, np.ndarray]]] = {"look": [], "face": []}
 
-    def observe(self, frame: Frame, entity: str, face: np.ndarray) -> None:
+    def observe(
+        self, frame: Frame, entity: str, face: np.ndarray, landmarks: np.ndarray | None = None
+    ) -> None:
         """Call about once a second for each track. Only its calls 1, 2, 4, 8... do any work."""
-        self._calls[entity] += 1
-        if self._calls[entity].bit_count() == 1:
-            self._waiting.append((entity, frame.rgb(portrait_box(face), WIDTH, HEIGHT)))
+        if self._is_due("look", entity):
+            self._waiting["look"].append((entity, frame.rgb(portrait_box(face), WIDTH, HEIGHT)))
+        if landmarks is not None and "face" in self._networks and self._is_due("face", entity):
+            self._waiting["face"].append((entity, aligned(frame, face, landmarks)))
 
     def take(self, everything: bool) -> list[Appearance]:
-        """The portraits so far, once they fill a batch."""
-        if len(self._waiting) < (1 if everything else _BATCH):
-            return []
-        entities, pictures = zip(*self._waiting, strict=True)
-        self._waiting.clear()
-        heads = self._embed(np.stack(pictures))
-        return list(map(Appearance, entities, heads, map(colours, pictures)))
+        """The pictures so far, once they fill a batch."""
+        found = []
+        for kind, waiting in self._waiting.items():
+            if len(waiting) >= (1 if everything else _BATCH):
+                entities, pictures = zip(*waiting, strict=True)
+                vectors = self._networks[kind](np.stack(pictures))
+                found += [Appearance(e, kind, v) for e, v in zip(entities, vectors, strict=True)]
+                waiting.clear()
+        return found
 
-
-def summed(appearances: Iterable[Appearance]) -> dict[str, np.ndarray]:
-    """One unit vector for each entity."""
-    sums: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-    for look in appearances:
-        head, clothes = sums.get(look.entity, (0, 0))
-        sums[look.entity] = head + look.head, clothes + look.clothes
-    return {
-        entity: _unit(np.append(_unit(head), _CLOTHES * _unit(clothes)))
-        for entity, (head, clothes) in sums.items()
-    }
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
-
-
-_BINS = (8, 10, 10)  # of luma and the two chromas
-_RANGES = (0, 256, 96, 160, 96, 160)
-_LEVELS = np.arange(256)
-_TONES = np.dstack([np.sqrt(_LEVELS * 255), *[_LEVELS.clip(96, 159)] * 2]).astype(np.uint8)
-# A colour counts a little in the bins next to its own, so that a change of light matters less.
-_SPREADS = [0.136 ** (np.subtract.outer(np.arange(n), np.arange(n)) ** 2) for n in _BINS]
-
-
-def colours(portrait: np.ndarray) -> np.ndarray:
-    """A vector whose product with another is their histograms' overlap. Zero if out of frame."""
-    chest = np.ascontiguousarray(portrait[FACE_ROW + FACE // 2 :, 8:-8])
-    outside = cv2.inRange(chest, np.full(3, OUTSIDE - 1), np.full(3, OUTSIDE + 1))
-    tones = cv2.LUT(cv2.cvtColor(chest, cv2.COLOR_RGB2YCrCb), _TONES)
-    counts = cv2.calcHist([tones], [0, 1, 2], 255 - outside, _BINS, _RANGES).reshape(_BINS)
-    for spread in _SPREADS:
-        counts = np.tensordot(counts, spread, (0, 0))
-    return np.sqrt(counts.ravel() / max(counts.sum(), 1)).astype(np.float32)
+    def _is_due(self, kind: Kind, entity: str) -> bool:
+        self._calls[kind, entity] += 1
+        return self._calls[kind, entity].bit_count() == 1

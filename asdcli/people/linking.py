@@ -1,63 +1,77 @@
-"""Grouping one video's tracks into people."""
+"""Grouping one video's tracks into people, by their looks, their faces and their voices."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from asdcli.core import spans
-from asdcli.core.errors import UsageError
 from asdcli.core.records import Track
+from asdcli.people.grouping import Doubts, group
 
-SAME = 0.77  # the mean similarity from which two groups are one person
+Vectors = Mapping[str, np.ndarray]
+"""By track id. A track may have none."""
+
+# The mean similarity from which two groups are one person, for each kind of evidence.
+SAME_LOOK, SAME_FACE, SAME_SPEAKER = 0.7, 0.91, 0.4
+_LOOK_SHARE = 0.4  # of the similarity between two speakers; the rest is their voices'
 
 
 def link(
-    appearances: Mapping[str, np.ndarray], tracks: Sequence[Track], count: int | None = None
+    tracks: Sequence[Track],
+    looks: Vectors,
+    faces: Vectors | None = None,
+    voices: Vectors | None = None,
+    count: int | None = None,
 ) -> list[list[str]]:
     """Groups of track ids, by first appearance.
 
     With `count`, merging goes on until that many remain, or until all that remain have been seen
     together, in which case there are more.
     """
-    if count is not None and count < 1:
-        raise UsageError("--people must be at least 1.")
     tracks = sorted(tracks, key=lambda track: track.times[0])
-    unknown = np.zeros_like(next(iter(appearances.values()), np.zeros(1)))
-    vectors = np.array([appearances.get(track.id, unknown) for track in tracks], np.float32)
-    groups = cluster(vectors, together(tracks), count) if tracks else []
-    return [[tracks[index].id for index in group] for group in groups]
+    ids, pairs = [track.id for track in tracks], together(tracks)
+    groups = [[n] for n in range(len(ids))]
+
+    def means(vectors: Vectors) -> np.ndarray:
+        table = np.zeros((len(groups), len(next(iter(vectors.values()), "."))), np.float32)
+        for row, own in zip(table, groups, strict=True):
+            if known := [vectors[ids[n]] for n in own if ids[n] in vectors]:
+                row[:] = np.mean(known, 0)
+        return table
+
+    def joined(
+        vectors: np.ndarray, same: float, count: int | None = None, sure: bool = False
+    ) -> list[list[int]]:
+        """Unless the evidence is `sure`, it does not join two faces that were told apart."""
+        places = np.empty(len(ids), int)
+        for place, own in enumerate(groups):
+            places[own] = place
+        known = np.array([any(ids[n] in (faces or {}) for n in own) for own in groups], bool)
+        sizes = np.array([len(own) for own in groups], float)
+        found = group(vectors, same, Doubts.apart(places[pairs]), sizes, known & (not sure), count)
+        return [sorted(n for place in own for n in groups[place]) for own in found]
+
+    if faces:
+        groups = joined(means(faces), SAME_FACE, sure=True)
+    groups = joined(means(looks), SAME_LOOK)
+    if voices:
+        heard = means(voices)
+        both = np.hstack([_LOOK_SHARE**0.5 * means(looks), (1 - _LOOK_SHARE) ** 0.5 * heard])
+        groups = joined(both, SAME_SPEAKER)
+    if count:
+        groups = joined(means(looks), np.inf, count, sure=True)
+    return [[ids[n] for n in own] for own in groups]
 
 
 def together(tracks: Sequence[Track]) -> np.ndarray:
-    """(N, N) bool: which tracks are ever in view at once. Each is so with itself."""
-    first, last = np.array([track.times[[0, -1]] for track in tracks]).reshape(-1, 2).T
-    shared = (first[:, None] <= last) & (first <= last[:, None])
+    """(N, 2) numbers of the tracks that are ever in view at once."""
     seen = [spans.union(spans.row_spans(track.times)) for track in tracks]
-    for index, own in enumerate(seen):
-        if len(own) > 1:  # it has gaps, in which the others may lie
-            for other in np.flatnonzero(shared[index]):
-                shared[index, other] = shared[other, index] = spans.touch(own, seen[other]).any()
-    return shared
+    owners = np.repeat(np.arange(len(tracks)), [len(own) for own in seen])
+    parts = np.concatenate([*seen, np.empty((0, 2))])
+    # A span reaches on to its next row, which rounding may put just after another's first.
+    pairs = owners[spans.overlapping(parts - [0, 0.002])]
+    return np.unique(np.sort(pairs), axis=0)
 
 
-def cluster(
-    vectors: np.ndarray, apart: np.ndarray, count: int | None = None, same: float = SAME
-) -> list[list[int]]:
-    """Average linkage, never joining two rows that are `apart`.
-
-    SciPy's has no such constraint, and importing it would slow every detection's start.
-    """
-    similar = np.where(apart, -np.inf, vectors @ vectors.T)
-    groups = {index: [index] for index in range(len(vectors))}
-    best = similar.max(1)
-    while len(groups) > (count or 1) and best.max() > (-np.inf if count else same):
-        row = int(best.argmax())
-        kept, gone = sorted((row, int(similar[row].argmax())))
-        stale = np.isfinite(best) & (similar[[kept, gone]] == best).any(0)
-        weights = [len(groups[kept]), len(groups[gone])]
-        similar[kept] = similar[:, kept] = np.average(similar[[kept, gone]], 0, weights)
-        similar[gone] = similar[:, gone] = -np.inf
-        stale[[kept, gone]] = True
-        best[stale] = similar[stale].max(1)
-        groups[kept] += groups.pop(gone)
-    return [sorted(group) for group in groups.values()]
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)

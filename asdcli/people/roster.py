@@ -1,59 +1,77 @@
-"""people.json: which tracks are one person, and what each person is called."""
+"""people.json and corrections.json: who is who, and what the user has said about their turns.
+
+A change is saved in corrections.json, and people.json is brought into line. If people.json has been
+edited since, it says who is who.
+"""
 
 import json
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from asdcli.core import spans
 from asdcli.core.errors import InputError, some
 from asdcli.core.files import whole_file
-from asdcli.core.records import ScoredTrack
 from asdcli.formats.ava import read_rows
-from asdcli.runs.run import BODIES, PEOPLE, PREDICTIONS, Run
+from asdcli.runs.outputs import is_edited
+from asdcli.runs.run import BODIES, CORRECTIONS, PEOPLE, PREDICTIONS, Run
 
-OFF_SCREEN = "off-screen"  # stands where a name would, for speech with no visible speaker
+# These stand where a name would, for speech that is nobody's. Runs without voices have the second.
+UNKNOWN, OFF_SCREEN = "unknown", "off-screen"
 
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Person:
-    id: str  # P1, P2, ...
-    name: str  # the id, until the user gives one
-    tracks: list[ScoredTrack]  # by first appearance; never empty
-    threshold: float = 0.5  # the score from which the model's label is "speaking"
-
-    def corrected(self, track: ScoredTrack) -> np.ndarray:
-        """Rows whose label disagrees with their score, which only the user's edit can cause."""
-        scores, threshold = track.scores.astype(np.float32), np.float32(self.threshold)
-        return np.where(track.speaking, scores < threshold, scores > threshold)
-
-    def confidence(self, track: ScoredTrack) -> np.ndarray:
-        """The probability of speaking, which is 1 or 0 where the user corrected the label."""
-        return np.where(self.corrected(track), track.speaking, track.scores)
+_KEYS = ("id", "name", "tracks", "voices", "picture")
+_MARKS = ("speaking", "silent")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Entry:
-    """One person in the file."""
+    """One person in the files."""
 
     id: str
     name: str | None
     tracks: list[str]
+    voices: list[str] = field(default_factory=list)
+    picture: bool = False  # a photograph or a poster
+    # The (N, 2) spans in which the user says that they speak, and that they do not.
+    speaking: np.ndarray = field(default_factory=spans.union)
+    silent: np.ndarray = field(default_factory=spans.union)
+
+    def mark(self, speaking: spans.Spans = (), silent: spans.Spans = ()) -> None:
+        """These overrule earlier marks. Where they overlap, speaking wins."""
+        self.speaking = spans.union(spans.subtract(self.speaking, silent), speaking)
+        self.silent = spans.subtract(spans.union(self.silent, silent), self.speaking)
+
+    def stored(self, keys: Sequence[str]) -> dict[str, Any]:
+        values = {key: getattr(self, key) for key in keys}
+        values = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
+        return {key: value for key, value in values.items() if value or key in _KEYS[:3]}
 
 
-def load_people(run: Run) -> list[Person]:
-    """The run's people, by first appearance."""
-    by_id = {track.id: track for track in run.tracks()}
-    people = []
-    for entry in read_entries(run, by_id):
-        if own := [by_id[track] for track in entry.tracks if track in by_id]:
-            own.sort(key=lambda track: track.times[0])
-            people.append(Person(entry.id, entry.name or entry.id, own, run.manifest.threshold))
-    return sorted(people, key=lambda person: person.tracks[0].times[0])
+@dataclass(slots=True)
+class Roster:
+    entries: list[Entry]
+    unknown: Entry = field(default_factory=lambda: Entry(UNKNOWN, None, []))
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> "Roster":
+        """Raises one of `DAMAGE`."""
+        people = _with_keys(stored, "people", UNKNOWN)["people"]
+        entries = [_entry(one) for one in people]
+        check_entries(entries)
+        return cls(entries, _entry({"id": UNKNOWN, "tracks": []} | stored.get(UNKNOWN, {})))
+
+    def stored(self) -> dict[str, Any]:
+        people = [entry.stored(_KEYS + _MARKS) for entry in self.entries]
+        return {"people": people, UNKNOWN: self.unknown.stored(_MARKS)}
+
+
+DAMAGE = (ValueError, TypeError, KeyError, AttributeError)
 
 
 def write_people(folder: Path, groups: Iterable[Iterable[str]]) -> None:
@@ -62,27 +80,58 @@ def write_people(folder: Path, groups: Iterable[Iterable[str]]) -> None:
     write_entries(folder, [Entry(id, None, list(group)) for id, group in pairs])
 
 
-def read_entries(run: Run, tracks: Collection[str]) -> list[Entry]:
-    """The file's people, and one more for each of `tracks` that it does not mention."""
-    path, entries = run.folder / PEOPLE, []
+def read_roster(run: Run, tracks: Collection[str], voices: Collection[str]) -> Roster:
+    """The files' people, and one more for each track or voice that they do not mention."""
+    path, people = run.folder / CORRECTIONS, run.folder / PEOPLE
+    roster = _read(path)
+    if not path.exists() or is_edited(run, people):
+        marked, roster.entries = roster.entries, _read(path := people).entries
+        by_id = {entry.id: entry for entry in roster.entries}
+        for entry in (entry for entry in marked if len(entry.speaking) or len(entry.silent)):
+            if entry.id not in by_id:
+                raise InputError(
+                    f"{people} has no {entry.id}, whose turns are corrected in {CORRECTIONS}. "
+                    "Put that person back, and merge people with asd people --merge."
+                )
+            by_id[entry.id].mark(entry.speaking, entry.silent)
+    known = {id for entry in roster.entries for id in (*entry.tracks, *entry.voices)}
+    if mistyped := _never_tracks(run, known.difference(tracks, voices)):
+        raise _unusable(path, f"the run has no track {some(sorted(map(repr, mistyped)))}")
+    ids = unused_ids(roster.entries)
+    roster.entries += [Entry(next(ids), None, [id]) for id in tracks if id not in known]
+    roster.entries += [Entry(next(ids), None, [], [id]) for id in voices if id not in known]
+    return roster
+
+
+def write_roster(run: Run, roster: Roster) -> None:
+    """corrections.json is not recorded in the run, so that nothing takes it for ours to replace."""
+    _write(run.folder / CORRECTIONS, roster.stored())
+    write_entries(run.folder, roster.entries)
+    run.record(run.folder / PEOPLE)
+
+
+def _read(path: Path) -> Roster:
     try:
-        if path.exists():
-            stored = _with_keys(json.loads(path.read_bytes()), "people")["people"]
-            stored = [_with_keys(one, "id", "name", "tracks") for one in stored]
-            entries = [Entry(one["id"], one.get("name"), one["tracks"]) for one in stored]
-        check_entries(entries)
-        known = {track for entry in entries for track in entry.tracks}
-        if mistyped := _never_tracks(run, known.difference(tracks)):
-            raise ValueError(f"the run has no track {some(sorted(map(repr, mistyped)))}")
-    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        return Roster.parse(json.loads(path.read_bytes())) if path.exists() else Roster([])
+    except (OSError, *DAMAGE) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{path} cannot be used: {cause}. Correct it, or delete it to treat each track as one "
-            "person."
-        ) from error
-    alone = (track for track in tracks if track not in known)
-    ids = unused_ids(entries)
-    return entries + [Entry(next(ids), None, [track]) for track in alone]
+        raise _unusable(path, cause) from error
+
+
+def _unusable(path: Path, cause: object) -> InputError:
+    result = "treat each track as one person" if path.name == PEOPLE else "undo your corrections"
+    return InputError(f"{path} cannot be used: {cause}. Correct it, or delete it to {result}.")
+
+
+def _entry(stored: dict[str, Any]) -> Entry:
+    _with_keys(stored, *_KEYS, *_MARKS)
+    voices, picture = stored.get("voices", []), bool(stored.get("picture"))
+    entry = Entry(stored["id"], stored.get("name"), stored["tracks"], voices, picture)
+    marks = [spans.as_array(stored.get(key, ())) for key in _MARKS]
+    if not all(np.isfinite(own).all() and (spans.lengths(own) > 0).all() for own in marks):
+        raise ValueError(f"a span of {entry.id} is not a start and a later end")
+    entry.mark(*marks)
+    return entry
 
 
 def _with_keys(stored: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -100,9 +149,13 @@ def _never_tracks(run: Run, absent: set[str]) -> set[str]:
 
 
 def write_entries(folder: Path, entries: list[Entry]) -> None:
-    people = [{"id": entry.id, "name": entry.name, "tracks": entry.tracks} for entry in entries]
-    text = json.dumps({"people": people}, indent=2, ensure_ascii=False)
-    with whole_file(folder / PEOPLE) as scratch:
+    _write(folder / PEOPLE, {"people": [entry.stored(_KEYS) for entry in entries]})
+
+
+def _write(path: Path, stored: dict[str, Any]) -> None:
+    text = json.dumps(stored, indent=2, ensure_ascii=False)
+    text = re.sub(r"\[\n +([-\d.e]+),\n +([-\d.e]+)\n +\]", r"[\1, \2]", text)  # a span on a line
+    with whole_file(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
@@ -116,9 +169,9 @@ def check_entries(entries: list[Entry]) -> None:
             if name in names:
                 raise ValueError(f"the name {name!r} is already taken")
             names.add(name)
-        if not isinstance(entry.tracks, list):
-            raise ValueError(f"the tracks of {entry.id} are not a list")
-        for track in entry.tracks:
+        if not isinstance(entry.tracks, list) or not isinstance(entry.voices, list):
+            raise ValueError(f"the tracks or voices of {entry.id} are not a list")
+        for track in entry.tracks + entry.voices:
             if track in tracks:
                 raise ValueError(f"track {track} is listed twice")
             tracks.add(track)

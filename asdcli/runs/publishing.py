@@ -46,15 +46,28 @@ def check_writable(out: Path) -> None:
         raise cannot_write(out, error) from error
 
 
-def publish(out: Path, video: Path, manifest: Manifest, write: Callable[[Path], None]) -> Run:
-    """Have `write` fill a scratch folder, then swap it in for the video's earlier run."""
+def publish(
+    out: Path,
+    video: Path,
+    manifest: Manifest,
+    write: Callable[[Path], None],
+    carry_over: Callable[[Run, Run], None],
+) -> Run:
+    """Have `write` fill a scratch folder, then swap it in for the video's earlier run.
+
+    If that is set aside, `carry_over` brings the user's work from it to the new one.
+    """
     scratch = out / f".partial-{secrets.token_hex(4)}"
     try:
         scratch.mkdir(parents=True)
         write(scratch)
         manifest = replace(manifest, files=dict(_hashes(scratch)))
         with lock(out):
-            return _swap_in(scratch, run_folder(out, video, manifest.fingerprint), manifest)
+            run = _swap_in(scratch, run_folder(out, video, manifest.fingerprint), manifest)
+            earlier = run.set_aside and _open(run.set_aside)
+            if earlier and earlier.manifest.fingerprint == manifest.fingerprint:
+                carry_over(earlier, run)
+            return run
     except OSError as error:
         raise cannot_write(out, error) from error
     finally:

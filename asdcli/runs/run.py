@@ -22,6 +22,7 @@ OUT = Path("asd-out")  # where runs go by default
 MANIFEST, PREDICTIONS, BODIES = "run.json", "predictions.csv", "bodies.csv"
 POSES, SYNC, OFFSETS = "poses.csv", "sync.csv", "offsets.json"
 PEOPLE, VOICE, CAPTIONS = "people.json", "voice.json", "captions.json"
+HEARD, CORRECTIONS, WORDS = "heard.json", "corrections.json", "words.json"
 
 _log = logging.getLogger(__name__)
 
@@ -169,6 +170,7 @@ class Run:
         """The files that no output may replace."""
         own = [self.folder / name for name in (MANIFEST, PREDICTIONS, BODIES, POSES, SYNC)]
         own += [self.folder / name for name in (PEOPLE, VOICE, CAPTIONS, OFFSETS)]
+        own += [self.folder / name for name in (HEARD, CORRECTIONS, WORDS)]
         return own + self.manifest.given_files()
 
     def wrote(self, path: Path) -> bool:
@@ -194,8 +196,8 @@ class Run:
 
 
 def lock(out: Path) -> FileLock:
-    """Held briefly by whoever changes the runs in `out`."""
-    return FileLock(out / ".lock")
+    """Held briefly by whoever changes the runs in `out`. A thread may take it again."""
+    return FileLock(out.resolve() / ".lock", is_singleton=True)
 
 
 def list_runs(out: Path) -> list[Run]:

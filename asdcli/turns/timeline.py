@@ -1,4 +1,4 @@
-"""Everyone's turns in one run, with overlaps and speech from off screen."""
+"""Everyone's turns in one run, with overlaps and the speech that is nobody's."""
 
 from dataclasses import dataclass, replace
 
@@ -6,32 +6,41 @@ import numpy as np
 
 from asdcli.core import spans
 from asdcli.core.clock import Offsets
-from asdcli.people.roster import OFF_SCREEN, Person, load_people
-from asdcli.runs.run import Run
-from asdcli.turns.finding import find_turns, find_visible
-from asdcli.turns.heard import load_voice
+from asdcli.people.person import Found, Person
+from asdcli.people.roster import OFF_SCREEN, UNKNOWN, Roster
+from asdcli.runs.run import HEARD, Run
+from asdcli.turns.finding import find_evidence, find_turns, find_visible
 from asdcli.turns.options import TURNS, TurnOptions
+from asdcli.turns.speech import load_voice
 
 SPEAKING, SILENT, NOT_VISIBLE = "speaking", "silent", "not visible"
 
-_MIN_OFF_SCREEN = 0.5  # seconds; less is mostly the edge of a visible person's turn
+_MIN_UNKNOWN = 0.5  # seconds; less is mostly the edge of a visible person's turn
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tier:
-    """One person, or all who speak unseen. Spans are (N, 2) seconds, in order and apart."""
+    """One person, or the speech that is nobody's. Spans are (N, 2) seconds, in order and apart."""
 
     id: str
     name: str
     turns: np.ndarray
     visible: np.ndarray
-    person: Person | None  # None: off screen
+    person: Person | None
+
+    def evidence(self) -> list[tuple[str, float | None]]:
+        if self.person:
+            return [*find_evidence(self.person, self.turns)]
+        return [("heard", None)] * len(self.turns)
+
+    def offsets(self, everyone: Offsets) -> Offsets:
+        return everyone.of(*(track.id for track in self.person.tracks) if self.person else ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Timeline:
     run: Run
-    tiers: list[Tier]  # people by first appearance, then off-screen speech if there is any
+    tiers: list[Tier]  # people as `load_people` orders them, then nobody's speech if there is any
     overlaps: np.ndarray  # where two or more speak
 
     @property
@@ -55,7 +64,7 @@ class Timeline:
         whole = [(0, self.run.manifest.span[1])]
         for tier in self.tiers:
             turns, visible = (
-                spans.intersect(_heard(own, tier, offsets), whole)
+                spans.intersect(tier.offsets(offsets).heard(own), whole)
                 for own in (tier.turns, tier.visible)
             )
             tiers.append(replace(tier, turns=turns, visible=visible))
@@ -68,25 +77,36 @@ class Timeline:
         known = {SPEAKING: tier.turns}
         if tier.person:
             read = spans.subtract([self.run.manifest.span], self.run.manifest.missing)
-            known[SILENT] = spans.subtract(tier.visible, tier.turns)
+            quiet, last = spans.subtract(tier.visible, tier.turns), self.tiers[-1]
+            # Speech that could not be placed may be theirs, unless the user has said otherwise.
+            unplaced = last.turns if last.id == UNKNOWN else ()
+            known[UNKNOWN] = spans.intersect(quiet, spans.subtract(unplaced, tier.person.silent))
+            known[SILENT] = spans.subtract(quiet, known[UNKNOWN])
             known[NOT_VISIBLE] = spans.subtract(read, spans.union(tier.visible, tier.turns))
         return sorted((a, b, state) for state, own in known.items() for a, b in own.tolist())
 
 
-def _heard(seen: np.ndarray, tier: Tier, offsets: Offsets) -> np.ndarray:
-    return offsets.of(*(t.id for t in tier.person.tracks) if tier.person else ()).heard(seen)
-
-
 def load_timeline(run: Run, options: TurnOptions = TURNS) -> Timeline:
+    found = Found.read(run)
+    return make_timeline(found, found.roster(), options)
+
+
+def make_timeline(found: Found, roster: Roster, options: TurnOptions = TURNS) -> Timeline:
+    run, tiers = found.run, []
     whole = [run.manifest.span]
-    tiers = []
-    for person in load_people(run):
+    for person in found.people(roster):
         turns, visible = find_turns(person, options), find_visible(person)
         turns_read, visible = spans.intersect(turns, whole), spans.intersect(visible, whole)
         tiers.append(Tier(person.id, person.name, turns_read, visible, person))
-    seen = [tier.turns for tier in tiers]
-    voice = spans.intersect(spans.bridge(load_voice(run), options.min_pause), whole)
-    unseen = spans.subtract(voice, spans.union(*seen))
-    if len(unseen := spans.at_least(unseen, max(options.min_turn, _MIN_OFF_SCREEN))):
-        tiers.append(Tier(OFF_SCREEN, OFF_SCREEN, unseen, spans.union(), None))
-    return Timeline(run, tiers, spans.union(*seen, times=2))
+    placed = [tier.turns for tier in tiers]
+    voice = spans.bridge(load_voice(run), options.min_pause)
+    left = spans.subtract(voice, spans.union(*placed, roster.unknown.silent))
+    left = spans.at_least(spans.intersect(left, whole), max(options.min_turn, _MIN_UNKNOWN))
+    if len(left := spans.union(left, roster.unknown.speaking)):
+        tiers.append(Tier(name := nobody(run), name, left, spans.union(), None))
+    return Timeline(run, tiers, spans.union(*placed, times=2))
+
+
+def nobody(run: Run) -> str:
+    """Runs from before voices were grouped know only that the speaker was not seen."""
+    return UNKNOWN if (run.folder / HEARD).exists() else OFF_SCREEN

@@ -21,7 +21,7 @@ from asdcli.outputs.editing.directing import direct
 from asdcli.outputs.editing.framing import frame_faces
 from asdcli.outputs.editing.plan import Pane
 from asdcli.outputs.editing.reframing import reframe
-from asdcli.people.changing import change_people
+from asdcli.turns.changing import change_people
 from asdcli.turns.timeline import Tier
 
 LEFT, RIGHT = (40, 40, 90, 100), (230, 40, 280, 100)

@@ -15,7 +15,7 @@ from made_runs import make_run, track
 from asdcli.core.errors import InputError, UsageError
 from asdcli.outputs.editing.reframing import reframe
 from asdcli.outputs.exports import FORMATS, export
-from asdcli.people.changing import change_people
+from asdcli.turns.changing import change_people
 
 A, B = '"Ada" <b>&amp; --> Löve', "=SUM(1, 2)"
 TURNS = [(1, 4, A), (3, 5, B), (7, 8, "off-screen"), (9, 10, A)]

@@ -13,10 +13,10 @@ from asdcli.core.errors import InputError, UsageError
 from asdcli.media.frame import Frame
 from asdcli.media.video import probe, read_frames
 from asdcli.outputs.contact_sheet import write_sheet
-from asdcli.people import link, load_people
-from asdcli.people.changing import change_people
-from asdcli.people.linking import cluster, together
+from asdcli.people import load_people
+from asdcli.people.linking import cluster, link, together
 from asdcli.runs.outputs import is_edited
+from asdcli.turns.changing import change_people
 
 LEFT, RIGHT = np.array([175, 89, 309, 260]), np.array([650, 100, 790, 270])
 

@@ -17,7 +17,7 @@ from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe
 from asdcli.people import Person
 from asdcli.turns import TurnOptions, find_turns
-from asdcli.turns.heard import load_voice
+from asdcli.turns.speech import load_voice
 from asdcli.turns.timeline import load_timeline
 
 SPANS = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 10)), max_size=6).map(

@@ -7,15 +7,9 @@ import numpy as np
 
 from asdcli.models.appearance import FACE, FACE_ROW, HEIGHT, OUTSIDE, WIDTH
 
-_PEOPLE = 48  # in a batch
 
-
-def random_pairs(
-    people: Sequence[Sequence[np.ndarray]], random: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Pairs of pictures, each pair of another person."""
-    chosen = random.choice(len(people), min(_PEOPLE, len(people)), replace=False)
-    tracks = [people[index][int(random.integers(len(people[index])))] for index in chosen.tolist()]
+def random_pairs(tracks: Sequence[np.ndarray], random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Two views of each track."""
     # People in one scene share its light, so that light must not tell them apart.
     tint = np.exp(random.normal(0, 0.1, 3) + random.uniform(-0.5, 0.15))
     for track in tracks:
@@ -40,14 +34,16 @@ def _varied(
         backdrop = cv2.resize(np.hstack([beside, beside[::-1, ::-1]]), (WIDTH, HEIGHT))
         mask = _silhouette(random)
         view = cv2.blendLinear(view, backdrop, mask, 1 - mask)
-    gain = tint * np.exp(random.normal(0, 0.04, 3) + random.normal(0, 0.2))
-    curve = 255 * gain * (np.arange(256)[:, None] / 255) ** np.exp(random.normal(0, 0.15))
+    gain = tint * np.exp(random.normal(0, 0.1, 3) + random.normal(0, 0.2))
+    curve = 255 * gain * (np.arange(256)[:, None] / 255) ** np.exp(random.normal(0, 0.2))
     view = cv2.LUT(view, curve.clip(0, 255).astype(np.uint8)[None])
     shade = 1 + random.normal(0, 0.3) * np.linspace(-1, 1, WIDTH)[:, None]
     view = (view * shade.astype(np.float32)).clip(0, 255).astype(np.uint8)
+    saturation = random.uniform(0.6, 1.4)  # cameras render colours differently
+    view = cv2.transform(view, saturation * np.eye(3) + (1 - saturation) / 3)
     if random.random() < 0.4:
-        view = cv2.GaussianBlur(view, (0, 0), random.uniform(0.3, 1.3))
-    if random.random() < 0.3:  # a close-up
+        view = cv2.GaussianBlur(view, (0, 0), random.uniform(0.3, 1.6))
+    if random.random() < 0.4:  # a close-up
         view[random.integers(FACE_ROW + FACE // 2, HEIGHT) :] = OUTSIDE
     if random.random() < 0.2:
         view[: random.integers(FACE_ROW - FACE // 2 + 4)] = OUTSIDE

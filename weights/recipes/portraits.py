@@ -16,17 +16,20 @@ from asdcli.models.faces.finder import FaceFinder
 
 MARGIN = 1.5  # of the network's view, so that training can shift and turn it
 
-_SAMPLES = 24  # frames examined in each video
+DRAMA = "tv-drama"
+
+_SAMPLES = 12  # frames examined in each video
 
 
 def person_of(video: Path) -> str:
-    return "grid" if video.parent.name == "grid" else recording_of(video.stem)  # mostly one person
+    """In two of the sources, the same people recur in every clip."""
+    return video.parent.name if video.parent.name in ("grid", DRAMA) else recording_of(video.stem)
 
 
 def split_of(video: Path) -> Literal["train", "tune", "test"]:
-    """By person. The drama's cast recurs in every clip, so all of it is kept from training."""
-    if video.parent.name == "tv-drama":
-        return "tune"
+    """By person; but the drama's clips are divided singly, and none is used for testing."""
+    if video.parent.name == DRAMA:
+        return "train" if hashlib.sha256(video.stem.encode()).digest()[0] % 3 else "tune"
     share = hashlib.sha256(person_of(video).encode()).digest()[0] % 8
     return "train" if share > 1 else "test" if share else "tune"
 

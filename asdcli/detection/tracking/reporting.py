@@ -2,34 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
+from itertools import repeat
 
 import numpy as np
 
 from asdcli.core import geometry
 from asdcli.core.records import Track
-from asdcli.detection.events import Boxes, Event, Pose, Shot
+from asdcli.detection.events import Boxes, Event, Picture, Pose, Shot
 from asdcli.detection.tracking.blocks import Block, Scene
 from asdcli.detection.tracking.given import entity_of
+from asdcli.detection.tracking.stillness import Stillness
 from asdcli.media.frame import Frame
 from asdcli.models.faces.finder import FaceFinder
 from asdcli.people.appearance import Appearances
+
+_MOST_TURNED = 60  # degrees from the camera beyond which a face cannot be recognised
 
 
 def described(
     scenes: Iterable[Scene], finder: FaceFinder, appearances: Appearances
 ) -> Generator[Scene]:
     """The same scenes, with their events."""
+    stillness = Stillness()
     for block, tracks, _ in scenes:
         inside = [t.select(rows) for t in tracks if (rows := block.holds(t.times)).any()]
         events: list[Event] = [Shot(float(block.times[0]))] if block.opens_shot else []
-        events += [Boxes(block.times, inside), *_look(block, inside, finder, appearances)]
+        events.append(Boxes(block.times, inside))
+        for frame, track, yaw, landmarks in _look(block, inside, finder):
+            entity, face = entity_of(track.id), track.faces[0]
+            appearances.observe(frame, entity, face, landmarks if yaw < _MOST_TURNED else None)
+            stillness.observe(frame, entity, face)
+            events += [] if np.isnan(yaw) else [Pose(track.id, frame.time, yaw)]
+        if block.closes_shot:
+            events += map(Picture, stillness.pictures())
+            stillness = Stillness()
         yield Scene(block, tracks, events + appearances.take(everything=block.closes_video))
 
 
 def _look(
-    block: Block, tracks: list[Track], finder: FaceFinder, appearances: Appearances
-) -> Iterator[Pose]:
-    """One close look at each face of a block, for its pose and for telling people apart."""
+    block: Block, tracks: list[Track], finder: FaceFinder
+) -> Iterator[tuple[Frame, Track, float, np.ndarray]]:
+    """One close look at each face of a block: its yaw, NaN if it is hidden, and its landmarks."""
     groups: dict[Frame, list[Track]] = defaultdict(list)
     middles = np.array([track.times[len(track.times) // 2] for track in tracks])
     for frame, track in zip(block.nearest(middles), tracks, strict=True):
@@ -38,7 +51,5 @@ def _look(
         boxes = np.concatenate([track.faces for track in group])
         faces = finder.follow(frame, boxes)
         found = (faces.scores >= finder.likely) & (geometry.iou(faces.boxes, boxes) > 0.3)
-        for track, yaw in zip(group, np.where(found, faces.yaws(), np.nan), strict=True):
-            appearances.observe(frame, entity_of(track.id), track.faces[0])
-            if not np.isnan(yaw):
-                yield Pose(track.id, frame.time, float(yaw))
+        yaws = np.where(found, faces.yaws(), np.nan).tolist()
+        yield from zip(repeat(frame), group, yaws, faces.landmarks)

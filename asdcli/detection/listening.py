@@ -1,0 +1,44 @@
+"""Listening to the sound as it passes: when anyone speaks, and what their voice is like."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from asdcli.detection.events import Event, Voice, VoiceSamples
+from asdcli.media.sound import SAMPLE_RATE
+from asdcli.models.voice import WINDOW, VoiceNetwork
+from asdcli.models.voice_activity import VoiceActivity
+
+_HOP = 9600  # samples between windows
+_BATCH = 32  # windows embedded at once
+_SILENT = 1e-4
+
+
+class Listener:
+    """Feed it unbroken sound, beginning at the time `start`."""
+
+    def __init__(self, network: VoiceNetwork, start: float) -> None:
+        self._network, self._activity = network, VoiceActivity()
+        self._start, self._fed = start, 0
+        # Padding puts a window's centre on the sound's first moments, and on its last.
+        self._waiting, self._windows = np.zeros(WINDOW // 2 - _HOP // 2, np.float32), 0
+
+    def feed(self, samples: np.ndarray) -> Iterator[Event]:
+        self._activity.feed(samples, self._start + self._fed / SAMPLE_RATE)
+        self._fed += samples.size
+        self._waiting = np.concatenate([self._waiting, samples.ravel()])
+        if len(self._waiting) >= WINDOW + (_BATCH - 1) * _HOP:
+            yield from self._embed(_BATCH)
+
+    def finish(self) -> Iterator[Event]:
+        self._waiting = np.pad(self._waiting, (0, WINDOW // 2))
+        yield from self._embed(max((len(self._waiting) - WINDOW) // _HOP + 1, 0))
+        yield from map(Voice, self._activity.spans())
+
+    def _embed(self, count: int) -> Iterator[VoiceSamples]:
+        windows = [self._waiting[n * _HOP : n * _HOP + WINDOW] for n in range(count)]
+        times = self._start + (self._windows + 0.5 + np.arange(count)) * _HOP / SAMPLE_RATE
+        self._waiting, self._windows = self._waiting[count * _HOP :], self._windows + count
+        if heard := [n for n, window in enumerate(windows) if window.std() > _SILENT]:
+            vectors = self._network(np.stack([windows[n] for n in heard]))
+            yield VoiceSamples(times[heard], vectors.astype(np.float16))
