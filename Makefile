@@ -17,7 +17,7 @@ $(VENV)/.has-%: pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt -e '.$(if $(filter core,$*),,[$*])'
 	touch $@
 
-.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies appearance looks scene flow-ablation
+.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies appearance looks voice scene flow-ablation
 
 install: $(VENV)/.has-$(EXTRAS)
 
@@ -61,7 +61,7 @@ accuracy: $(VENV)/.has-core
 	$(BIN)/python benchmarks/people.py $(SHARED)
 
 # The bundled weights. BIAS crops bodies where the regressor puts them, so that comes first.
-weights: bodies appearance bias flow
+weights: bodies appearance voice bias flow
 
 TRAIN := $(BIN)/asd train $(SHARED)/corpus --faces yunet --hold-out weights/held-out.txt \
 	--cache asd-train/cache
@@ -80,6 +80,11 @@ bodies appearance: $(VENV)/.has-train
 	$(BIN)/python -m weights.recipes.$@ $(SHARED)/corpus weights/$@.safetensors
 
 looks: appearance
+
+voice: $(VENV)/.has-core
+	$(BIN)/python -m pip download --quiet --no-deps --dest asd-train Resemblyzer==0.1.4
+	$(BIN)/python -m weights.recipes.voice $(SHARED)/corpus asd-train/Resemblyzer-0.1.4-*.whl \
+		weights/voice.safetensors
 
 # Prints the weights for asdcli/detection/together.py.
 scene: $(VENV)/.has-core

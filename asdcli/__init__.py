@@ -12,6 +12,7 @@ from asdcli.core.errors import AsdError, InputError, ModelError, UsageError
 
 if TYPE_CHECKING:
     from asdcli.detection.detector import Detector, detect
+    from asdcli.detection.live.watching import live
     from asdcli.detection.many import detect_many
     from asdcli.evaluation import compare, evaluate
     from asdcli.outputs.editing.clipping import clips
@@ -19,8 +20,11 @@ if TYPE_CHECKING:
     from asdcli.outputs.exports import export
     from asdcli.outputs.overlay.rendering import render
     from asdcli.outputs.report.explaining import explain
+    from asdcli.outputs.review.server import review
+    from asdcli.outputs.transcribing import transcribe
     from asdcli.runs.run import Run, find_run
     from asdcli.training.loop import train
+    from asdcli.turns.importing import import_turns
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())  # the library prints nothing
 
@@ -38,6 +42,10 @@ _HOMES = {
     "find_run": "runs.run",
     "reframe": "outputs.editing.reframing",
     "render": "outputs.overlay.rendering",
+    "import_turns": "turns.importing",
+    "live": "detection.live.watching",
+    "review": "outputs.review.server",
+    "transcribe": "outputs.transcribing",
     "train": "training.loop",
 }
 
@@ -56,9 +64,13 @@ __all__ = [
     "explain",
     "export",
     "find_run",
+    "import_turns",
+    "live",
     "reframe",
     "render",
+    "review",
     "train",
+    "transcribe",
 ]
 
 

@@ -5,15 +5,18 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from asdcli.core import spans
 from asdcli.core.errors import InputError
 from asdcli.core.files import AnyPath, whole_file
 from asdcli.people import Person
 from asdcli.runs.outputs import is_edited
 from asdcli.runs.run import CAPTIONS, Run
 from asdcli.turns import Turn, find_turns
+from asdcli.turns.finding import find_visible
 
 DEFAULT = "nlpconnect/vit-gpt2-image-captioning"
 
@@ -79,13 +82,14 @@ def write_captions(run: Run, model: str, captions: Iterable[Caption]) -> Path:
 def match_turns(
     people: Sequence[Person], captions: Iterable[Caption]
 ) -> Iterator[tuple[Person, Turn, Caption | None]]:
-    """Every turn as the files stand now, with the caption of a moment within it."""
+    """Every turn in view as the files stand now, with the caption of a moment within it."""
     by_track = defaultdict(list)
     for caption in captions:
         by_track[caption.track].append(caption)
     for person in people:
         own = [caption for track in person.tracks for caption in by_track[track.id]]
-        for turn in find_turns(person):
+        turns = find_turns(person)
+        for turn in compress(turns, spans.touch(spans.as_array(turns), find_visible(person))):
             yield person, turn, next((c for c in own if turn.start <= c.time < turn.end), None)
 
 

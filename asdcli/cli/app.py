@@ -18,11 +18,15 @@ from asdcli.core.release import VERSION
 # Each is a module of this package, with a function named `command`.
 COMMANDS = {
     "detect": "Track people, score their speech and write a run folder.",
+    "live": "Say who is speaking in a camera, a stream or a pipe, as it plays.",
     "evaluate": "Measure predictions against labels.",
     "render": "Draw a run over its video.",
     "explain": "Write an offline page that shows who spoke when, and why.",
     "export": "Write who spoke when in another tool's format.",
     "people": "See, name, merge and split the people in a run.",
+    "review": "Correct turns and people in a browser.",
+    "import": "Take corrected turns back from ELAN, Praat, RTTM or a spreadsheet.",
+    "transcribe": "Find who said what.",
     "reframe": "Crop a video so that it follows the speaker.",
     "clips": "Cut single-speaker clips for a data set.",
     "train": "Train or fine-tune a model, from labelled or unlabelled video.",

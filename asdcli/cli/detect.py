@@ -78,7 +78,7 @@ def command(
         ),
     ] = False,
     captions: Annotated[
-        bool, Option("--captions", help="Describe each turn with ViT-GPT2.")
+        bool, Option("--captions", help="Describe the picture of each speaker. Not their words.")
     ] = False,
     caption_model: Annotated[str | None, Option(help="A Hugging Face name or a folder.")] = None,
     listed: Annotated[

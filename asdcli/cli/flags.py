@@ -27,6 +27,9 @@ Force = Annotated[
 ]
 
 
+Subtitles = Annotated[
+    bool, typer.Option("--subtitles", help="Show the spoken words, from asd transcribe.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 

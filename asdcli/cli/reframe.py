@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from asdcli.cli.console import note, progress_bar, say
-from asdcli.cli.flags import Force, Hysteresis, MinPause, MinTurn, RunArgument, Threshold, take_run
+from asdcli.cli.flags import (
+    Force,
+    Hysteresis,
+    MinPause,
+    MinTurn,
+    RunArgument,
+    Subtitles,
+    Threshold,
+    take_run,
+)
 from asdcli.outputs.editing.options import ASPECT, MIN_HOLD
 from asdcli.outputs.editing.reframing import reframe
 from asdcli.turns.options import TURNS, TurnOptions
@@ -28,6 +37,7 @@ def command(
     plan_only: Annotated[
         bool, typer.Option("--plan-only", help="Write the plan, to edit before rendering.")
     ] = False,
+    subtitles: Subtitles = False,
     threshold: Threshold = TURNS.threshold,
     hysteresis: Hysteresis = TURNS.hysteresis,
     min_turn: MinTurn = TURNS.min_turn,
@@ -45,6 +55,7 @@ def command(
             height=height,
             min_hold=min_hold,
             plan_only=plan_only,
+            subtitles=subtitles,
             turns=turns,
             force=force,
             progress=progress,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from asdcli.cli.console import progress_bar, say
-from asdcli.cli.flags import Device, Force, RunArgument, take_run
+from asdcli.cli.flags import Device, Force, RunArgument, Subtitles, take_run
 from asdcli.outputs.overlay.rendering import render
 
 
@@ -16,8 +16,13 @@ def command(
         bool,
         typer.Option("--heatmaps", help="Show where bias or flow looks, and what bias weighs."),
     ] = False,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Show the evidence for speaking in place of SE maps.")
+    ] = False,
+    subtitles: Subtitles = False,
     captions: Annotated[
-        bool, typer.Option("--captions", help="Describe how each speaker looks, once per turn.")
+        bool,
+        typer.Option("--captions", help="Describe the picture of each speaker. Not their words."),
     ] = False,
     caption_model: Annotated[
         str | None,
@@ -36,6 +41,8 @@ def command(
         path = render(
             taken,
             heatmaps=heatmaps,
+            evidence=evidence,
+            subtitles=subtitles,
             captions=captions,
             caption_model=caption_model,
             flow=flow,

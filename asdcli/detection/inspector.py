@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Generator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from asdcli.models.speaker import checkpoints
 from asdcli.models.speaker.network import probability
 from asdcli.runs.run import BODIES, Run
 from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors
 
 _log = logging.getLogger(__name__)
 
@@ -53,10 +53,20 @@ class Inspector:
             )
             _log.warning(self.caveat)
 
-    def explanations(self, ablations: bool = True) -> Generator[Explanation]:
-        """Pieces of every track, each in order, a few seconds behind the picture being read."""
+    def explanations(
+        self, ablations: bool = True, evidence: bool = False, around: float | None = None
+    ) -> Generator[Explanation]:
+        """Pieces of every track, each in order, a few seconds behind the picture being read.
+
+        With `around`, only the few seconds on each side of that time are read.
+        """
         run, spec, options = self._run, self._network.spec, self._run.manifest.options
-        parts = {part.id: part for part in unbroken(run.tracks())}
+        tracks, reach = run.tracks(), spec.window / spec.rate / 2
+        if around is not None:
+            tracks = [
+                t.select(near) for t in tracks if (near := abs(t.times - around) < reach).any()
+            ]
+        parts = {part.id: part for part in unbroken(tracks)}
         if not parts:
             return
         if spec.body and (lacking := [p.id for p in parts.values() if np.isnan(p.bodies).any()]):
@@ -66,9 +76,13 @@ class Inspector:
             )
         sound = None if options["no_audio"] else run.sound()
         without, ignore_sync = () if sound else ("audio",), options["ignore_sync"]
-        explain = partial(
-            self._network.explain, without=without, ignore_sync=ignore_sync, ablations=ablations
-        )
+
+        def explain(codes: Tensors) -> Tensors:
+            values = self._network.explain(codes, without, ignore_sync, ablations)
+            return values | (
+                {"evidence": self._network.evidence(codes, without)} if evidence else {}
+            )
+
         with (
             devices.shared_cores(self._device),
             stream_tracks(run.video(), sound, spec, list(parts.values())) as inputs,
@@ -78,5 +92,8 @@ class Inspector:
                 logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
                 values = {k: v for k, v in scores.values.items() if k in self.offers}
                 values["score"] = probability(logits, ignore_sync).numpy()
+                if evidence:
+                    values["evidence_heatmap"] = scores.values["evidence"]
                 boxes = regions(parts[scores.track_id], times, spec)
+                boxes["evidence"] = boxes["face"]
                 yield Explanation(entity_of(scores.track_id), times, values, boxes)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from asdcli.core.errors import InputError, some
+from asdcli.core.files import is_run
 from asdcli.core.records import SPEAKING_AUDIBLE, Rows
 from asdcli.evaluation import breakdowns
 from asdcli.evaluation.cases import Cases, intervals
@@ -25,6 +26,8 @@ from asdcli.evaluation.predictions import (
 from asdcli.evaluation.result import Evaluation, defined
 from asdcli.formats.ava import read_rows
 from asdcli.formats.keys import codes
+from asdcli.people.person import labelled_rows
+from asdcli.runs.run import Run
 
 
 class BoxScorer:
@@ -32,7 +35,7 @@ class BoxScorer:
 
     def __init__(self, gt: Path, options: Options) -> None:
         self.gt, self.options = gt, options
-        self.labels = read_rows(gt)
+        self.labels = labelled_rows(Run.open(gt)) if is_run(gt) else read_rows(gt)
         self._need_positives(self.labels, "")
         self.videos = set(self.labels.video_ids.tolist())
         self.bodies = read_rows(options.body_boxes) if options.body_boxes else None
@@ -72,7 +75,8 @@ class BoxScorer:
         }
         if len(names) > 1:
             measured["video"] = breakdowns.by_video(cases, names)
-        given = [self.gt, self.options.body_boxes, self.options.categories]
+        own = Run.open(self.gt).inputs() if is_run(self.gt) else [self.gt]
+        given = [*own, self.options.body_boxes, self.options.categories]
         return Evaluation(
             name=predictions.name,
             protocol=protocol,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from asdcli.core.errors import UsageError
-from asdcli.core.files import AnyPath, as_path, is_run
+from asdcli.core.files import AnyPath, as_path
 from asdcli.core.records import Progress
 from asdcli.detection.options import DetectorOptions
 from asdcli.evaluation.boxes import BoxScorer
@@ -17,7 +17,7 @@ from asdcli.evaluation.result import Evaluation
 from asdcli.formats.ava import csv_files
 from asdcli.formats.columbia import label_files
 from asdcli.media.listing import VIDEO_SUFFIXES
-from asdcli.runs.run import OUT, PREDICTIONS, Run, find_run
+from asdcli.runs.run import OUT, Run, find_run
 
 
 def evaluate(
@@ -124,8 +124,6 @@ def _measure(
     out: Path,
     progress: Progress | None,
 ) -> list[Evaluation]:
-    if is_run(gt):  # a run that the user corrected
-        gt = gt / PREDICTIONS
     sources = [_run_if_video(source, out) for source in sources]
     rttm = gt.suffix.lower() == ".rttm"
     columbia = gt.is_dir() and not csv_files(gt) and label_files(gt)

@@ -13,6 +13,7 @@ from asdcli.core.files import is_run
 from asdcli.core.records import SPEAKING_AUDIBLE, Rows
 from asdcli.formats.ava import concatenate, csv_files, read_rows
 from asdcli.formats.keys import rows_by
+from asdcli.people.person import labelled_rows
 from asdcli.runs.run import MANIFEST, PREDICTIONS, Run, list_runs
 
 Source = Path | Run | Sequence[Run]
@@ -104,7 +105,7 @@ def note_absent(videos: Collection[str], runs: dict[str, Run], notes: list[str])
 
 
 def _rows_of(run: Run) -> Rows:
-    rows = run.rows()
+    rows = labelled_rows(run)
     if others := set(rows.video_ids.tolist()) - {run.manifest.video_id}:
         raise InputError(
             f"{run.folder / PREDICTIONS} has rows of {some(sorted(others))}, but {MANIFEST} says "

@@ -54,6 +54,13 @@ def write_rows(path: Path, rows: Rows) -> None:
     write_csv(path, COLUMNS, _cells(rows))
 
 
+def write_labels(path: Path, rows: Rows, reviewed: np.ndarray) -> None:
+    """The eight columns of labels, and one that says who decided each."""
+    sources = np.where(reviewed, "reviewed", "model-labelled").tolist()
+    lines = ((*cells[:-1], source) for cells, source in zip(_cells(rows), sources, strict=True))
+    write_csv(path, (*_LABEL_COLUMNS, "source"), lines)
+
+
 def write_submission(path: Path, rows: Rows, *, header: bool) -> None:
     """For the official evaluator, which takes no header, or for its forks, which need one."""
     # There the label names the class being scored: those scripts refuse decided labels.

@@ -31,6 +31,10 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
+def from_text(cell: str) -> str:
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def guard_id(id: str) -> str:
     return f"'{id}" if _FORMULA.match(id) or _GUARDED.match(id) else id
 

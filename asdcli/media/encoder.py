@@ -20,6 +20,7 @@ from asdcli.media.container import open_media, picture_stream
 from asdcli.media.sound import Soundtrack
 
 _X264 = {"preset": "veryfast", "crf": "20"}
+_HURRIED = {"preset": "ultrafast", "crf": "26", "g": "25"}  # for a file that is watched once
 _WAITING = 4  # frames that may wait for the encoder
 _SOUND_RATE = 48_000
 _SOUND_PIECE = 8192  # samples encoded at once
@@ -40,8 +41,9 @@ class VideoWriter:
         size: tuple[int, int],
         sound: SoundSource | None,
         start: float = 0.0,
+        hurry: bool = False,
     ) -> None:
-        self._source, self._start = source, start
+        self._source, self._start, self._settings = source, start, _HURRIED if hurry else _X264
         self._width, self._height = (side // 2 * 2 for side in size)
         if not self._width or not self._height:
             raise InputError(f"{source.path} gives a picture under 2 pixels across. Scale it up.")
@@ -94,7 +96,7 @@ class VideoWriter:
 
     def _add_picture(self) -> av.VideoStream:
         rate = Fraction(self._source.fps).limit_denominator(1001)
-        stream = self._file.add_stream("libx264", rate, _X264)
+        stream = self._file.add_stream("libx264", rate, self._settings)
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = self._width, self._height, "yuv420p"

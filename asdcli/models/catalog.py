@@ -3,6 +3,7 @@
 A class is given as "module:Class" within this package, and is imported when it is needed.
 """
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -96,6 +97,16 @@ HELPERS = {
     "yolo": ("the person detector of --bodies yolo (AGPL)", YOLO),
 }
 BY_NAME_ONLY = {"yolo"}
+
+
+WHISPER = "small"  # the default size
+_WHISPER_SIZES = r"(tiny|base|small|medium)(\.en)?|large(-v2|-v3|-v3-turbo)?"
+
+
+def whisper_name(given: str) -> str:
+    """A size stands for OpenAI's model on the hub, unless there is a folder of that name."""
+    is_size = re.fullmatch(_WHISPER_SIZES, given) and not Path(given).is_dir()
+    return f"openai/whisper-{given}" if is_size else given
 
 
 def imported(name: str) -> Any:

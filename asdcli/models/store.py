@@ -29,7 +29,7 @@ class Download:
     def find(self) -> Path | None:
         """The local copy, unchecked, if there is one."""
         folders = [Path(given)] if (given := os.environ.get("ASD_MODEL_DIR")) else []
-        paths = (folder / self.name for folder in (*folders, _cache()))
+        paths = (folder / self.name for folder in (*folders, cache_folder()))
         return next((path for path in paths if path.is_file()), None)
 
     def fetch(self) -> Path:
@@ -46,16 +46,16 @@ class Download:
         pooch.get_logger().setLevel("WARNING")
         try:
             # Pooch checks the hash in a temporary file and only then moves it into place.
-            return Path(pooch.retrieve(self.url, self.sha256, fname=self.name, path=_cache()))
+            return Path(pooch.retrieve(self.url, self.sha256, fname=self.name, path=cache_folder()))
         except (OSError, ValueError) as error:
             cause = "its SHA-256 differs" if "SHA256" in str(error) else type(error).__name__
             raise ModelError(
                 f"Cannot download {self.name} ({cause}). Save {self.url} as "
-                f"{_cache() / self.name}, or under that name in the folder ASD_MODEL_DIR."
+                f"{cache_folder() / self.name}, or under that name in the folder ASD_MODEL_DIR."
             ) from error
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("asdcli")

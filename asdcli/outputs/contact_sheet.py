@@ -71,7 +71,9 @@ def _thumbnails(info: VideoInfo, tracks: Sequence[Track]) -> Iterator[tuple[str,
 def _block(person: Person, pictures: Mapping[str, np.ndarray], run: Run) -> np.ndarray:
     tiles = [_tile(pictures[t.id], short_id(t.id, run)) for t in person.tracks if t.id in pictures]
     title = person.id if person.name == person.id else f"{person.id}  {person.name}"
-    if len(tiles) < len(person.tracks):
+    if not person.tracks:
+        title += "  (heard, but never seen)"
+    elif len(tiles) < len(person.tracks):
         title += f"  ({len(tiles)} of {len(person.tracks)} tracks)"
     rows = (np.hstack(tiles[at : at + _COLUMNS]) for at in range(0, len(tiles), _COLUMNS))
     block = _stack([_text(title, _TITLE), *rows])

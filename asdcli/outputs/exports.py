@@ -1,27 +1,33 @@
 """A run in the formats that other tools read. `FORMATS` lists them."""
 
 import json
-from collections.abc import Callable, Iterable
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from asdcli.core import spans
 from asdcli.core.errors import InputError, UsageError
 from asdcli.core.files import AnyPath
-from asdcli.formats.ava import write_submission
+from asdcli.formats.annotations import WORDS_TIER
+from asdcli.formats.ava import write_labels, write_submission
 from asdcli.formats.otio import Cut, Media, otio_text
 from asdcli.formats.rttm import rttm_lines
 from asdcli.formats.spreadsheets import as_text, write_csv
 from asdcli.formats.tiers import Tiers, eaf_text, textgrid_lines
-from asdcli.formats.webvtt import vtt_lines
+from asdcli.formats.transcripts import srt_lines
+from asdcli.formats.webvtt import stamp, vtt_lines
 from asdcli.outputs.editing.options import ASPECT, MIN_HOLD
 from asdcli.people import load_people
+from asdcli.people.person import corrected_rows
 from asdcli.runs.outputs import run_output
-from asdcli.runs.run import CAPTIONS, Run, find_run
+from asdcli.runs.run import CAPTIONS, WORDS, Run, find_run
 from asdcli.turns.options import TURNS, TurnOptions
 from asdcli.turns.timeline import NOT_VISIBLE, SILENT, Timeline, load_timeline
+from asdcli.turns.words import find_cues, need_words, text_of
 
 FORMAT = "turns"
 
@@ -81,11 +87,29 @@ def _text(lines: Callable[[Request], Iterable[str]]) -> Callable[[Request, Path]
 
 def _turns(request: Request, path: Path) -> None:
     timeline, rows = request.seen(), []
-    for start, end, tier in timeline.turns():
-        overlap = spans.total(timeline.overlaps.clip(start, end))
-        seconds = (round(value, 3) for value in (start, end, end - start, overlap))
-        rows.append((as_text(tier.id), as_text(tier.name), *seconds))
-    write_csv(path, ("person", "name", "start", "end", "duration", "overlap"), rows)
+    for tier in timeline.tiers:
+        overlaps = spans.covered(tier.turns, timeline.overlaps).tolist()
+        for (start, end), overlap, evidence in zip(
+            tier.turns.tolist(), overlaps, tier.evidence(), strict=True
+        ):
+            seconds = (round(value, 3) for value in (start, end, end - start, overlap))
+            rows.append((as_text(tier.id), as_text(tier.name), *seconds, *evidence))
+    header = "person", "name", "start", "end", "duration", "overlap", "evidence", "confidence"
+    write_csv(path, header, sorted(rows, key=lambda row: row[2:4]))
+
+
+def _summary(request: Request, path: Path) -> None:
+    timeline, rows = request.seen(), []
+    whole = sum(spans.total(tier.turns) for tier in timeline.tiers)
+    for tier in timeline.tiers:
+        talk, overlap = spans.total(tier.turns), timeline.overlap(tier)
+        figures = round(talk, 3), round(talk / (whole or 1), 4), len(tier.turns), round(overlap, 3)
+        rows.append((as_text(tier.id), as_text(tier.name), *figures))
+    write_csv(path, ("person", "name", "talk_time", "share", "turns", "overlap"), rows)
+
+
+def _labels(request: Request, path: Path) -> None:
+    write_labels(path, *corrected_rows(request.run))
 
 
 def _submission(request: Request, path: Path, header: bool) -> None:
@@ -98,12 +122,33 @@ def _rttm(request: Request) -> Iterable[str]:
 
 
 def _vtt(request: Request) -> Iterable[str]:
+    if (request.run.folder / WORDS).exists():
+        return vtt_lines((c.start, c.end, c.name, [c.text]) for c in find_cues(request.seen()))
     return vtt_lines((a, b, tier.name, [tier.name]) for a, b, tier in request.heard().turns())
 
 
+def _srt(request: Request) -> Iterable[str]:
+    need_words(request.run)
+    return srt_lines((c.start, c.end, f"{c.name}: {c.text}") for c in find_cues(request.seen()))
+
+
+def _txt(request: Request) -> Iterator[str]:
+    need_words(request.run)
+    for name, own in groupby(find_cues(request.seen()), lambda cue: cue.name):
+        cues = list(own)
+        text = text_of([word for cue in cues for word in cue.words])
+        yield f"[{stamp(cues[0].start)[:-4]}] {name}\n{textwrap.fill(text, 100)}\n\n"
+
+
 def _tiers(request: Request) -> Tiers:
-    timeline = request.heard()
-    return {tier.name: timeline.states(tier) for tier in timeline.tiers}
+    seen = request.seen()
+    heard = seen.as_heard()
+    tiers = {tier.name: heard.states(tier) for tier in heard.tiers}
+    for cue in find_cues(seen):
+        own = tiers.setdefault(cue.name + WORDS_TIER, [])
+        start = max(cue.start, own[-1][1] if own else 0)  # a tier's intervals cannot overlap
+        own.append((start, max(cue.end, start + 0.01), cue.text))
+    return tiers
 
 
 def _textgrid(request: Request) -> Iterable[str]:
@@ -142,6 +187,7 @@ def _json(request: Request) -> Iterable[str]:
                 "talk_time": round(spans.total(tier.turns), 3),
                 "overlap": round(timeline.overlap(tier), 3),
                 "turns": tier.turns.tolist(),
+                "evidence": tier.evidence(),
                 "silent": [state[:2] for state in states if state[2] == SILENT],
                 "not_visible": [state[:2] for state in states if state[2] == NOT_VISIBLE],
             }
@@ -154,6 +200,11 @@ def _json(request: Request) -> Iterable[str]:
         "people": people,
         "off_screen": [turn[:2] for turn in timeline.turns() if not turn[2].person],
         "overlaps": timeline.overlaps.tolist(),
+        "words": [
+            {"start": word.start, "end": word.end, "text": word.text.strip(), "person": cue.id}
+            for cue in find_cues(timeline)
+            for word in cue.words
+        ],
     }
     return [json.dumps(document, ensure_ascii=False), "\n"]
 
@@ -180,12 +231,16 @@ def _otio(request: Request) -> Iterable[str]:
 # Each format's default file name, and its writer.
 FORMATS: dict[str, tuple[str, Callable[[Request, Path], None]]] = {
     "turns": ("turns.csv", _turns),
+    "summary": ("summary.csv", _summary),
     "rttm": ("turns.rttm", _text(_rttm)),
     "eaf": ("turns.eaf", _text(_eaf)),
     "textgrid": ("turns.TextGrid", _text(_textgrid)),
     "vtt": ("turns.vtt", _text(_vtt)),
+    "srt": ("words.srt", _text(_srt)),
+    "txt": ("words.txt", _text(_txt)),
     "json": ("turns.json", _text(_json)),
     "otio": ("reframe.otio", _text(_otio)),
+    "ava": ("labels.csv", _labels),
     "ava-official": ("ava-official.csv", partial(_submission, header=False)),
     "ava-talknet": ("ava-talknet.csv", partial(_submission, header=True)),
     "captions": ("captions.vtt", _text(_captions)),

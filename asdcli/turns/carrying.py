@@ -23,6 +23,8 @@ def carry_over(earlier: Run, run: Run) -> None:
     """People keep their ids, names and corrected turns, though their tracks may be new."""
     if (earlier.folder / WORDS).is_file():
         shutil.copy(earlier.folder / WORDS, run.folder)
+        if not is_edited(earlier, earlier.folder / WORDS):
+            run.record(run.folder / WORDS)
     if not ((earlier.folder / CORRECTIONS).exists() or is_edited(earlier, earlier.folder / PEOPLE)):
         return
     try:

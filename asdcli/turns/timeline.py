@@ -91,14 +91,22 @@ def load_timeline(run: Run, options: TurnOptions = TURNS) -> Timeline:
     return make_timeline(found, found.roster(), options)
 
 
+def make_tier(person: Person, run: Run, options: TurnOptions = TURNS) -> Tier:
+    found = find_turns(person, options), find_visible(person)
+    turns, visible = (spans.intersect(own, [run.manifest.span]) for own in found)
+    return Tier(person.id, person.name, turns, visible, person)
+
+
 def make_timeline(found: Found, roster: Roster, options: TurnOptions = TURNS) -> Timeline:
-    run, tiers = found.run, []
-    whole = [run.manifest.span]
-    for person in found.people(roster):
-        turns, visible = find_turns(person, options), find_visible(person)
-        turns_read, visible = spans.intersect(turns, whole), spans.intersect(visible, whole)
-        tiers.append(Tier(person.id, person.name, turns_read, visible, person))
-    placed = [tier.turns for tier in tiers]
+    tiers = [make_tier(person, found.run, options) for person in found.people(roster)]
+    return completed(found.run, tiers, roster, options)
+
+
+def completed(
+    run: Run, people: list[Tier], roster: Roster, options: TurnOptions = TURNS
+) -> Timeline:
+    """The people's tiers, with their overlaps and the speech that they leave over."""
+    tiers, placed, whole = list(people), [tier.turns for tier in people], [run.manifest.span]
     voice = spans.bridge(load_voice(run), options.min_pause)
     left = spans.subtract(voice, spans.union(*placed, roster.unknown.silent))
     left = spans.at_least(spans.intersect(left, whole), max(options.min_turn, _MIN_UNKNOWN))

@@ -11,8 +11,9 @@ from asdcli import UsageError
 from asdcli.captions.store import Caption, write_captions
 from asdcli.outputs.report import explaining, shapes
 from asdcli.outputs.report.explaining import explain
-from asdcli.outputs.report.findings import find_doubts, gather
+from asdcli.outputs.report.findings import gather
 from asdcli.people import Person
+from asdcli.turns.doubts import find_doubts
 
 FACE = (40, 50, 100, 110)
 MARKUP = '</script><img src=x onerror="document.title=1">{{ 7*7 }}&amp;'
@@ -72,8 +73,10 @@ def test_the_page_stands_alone_and_seeks(sample_run, asd, browser, tmp_path):
         card = page.locator("article").first
         tile = card.locator(".strip button").nth(2)
         tile.click()
-        assert settled_time(page) == pytest.approx(float(tile.inner_text()[2:]), abs=0.06)
-        assert card.locator(".strip img").count() == 16
+        assert settled_time(page) == pytest.approx(
+            float(tile.locator("time").inner_text()[2:]), abs=0.06
+        )
+        assert card.locator(".strip img").count() == 24
         assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
         gates = card.locator(".importance .number").all_inner_texts()
         assert len(gates) == 3 and all(0 < float(gate) < 1 for gate in gates)

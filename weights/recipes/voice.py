@@ -34,6 +34,7 @@ from weights.recipes.portraits import DRAMA, person_of, split_of
 
 _SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 _BATCH, _RATE = 48, 3e-4
+_KEPT = 0.4  # the share of the start in the final weights, which keeps its skill on clean speech
 _TAUGHT = 25_600  # samples: the teacher's own window
 _AROUND = 3  # windows on each side whose mean is the target, where one person is speaking
 
@@ -45,7 +46,7 @@ def main(
     corpus: common.Corpus,
     wheel: Annotated[Path, typer.Argument(help="Resemblyzer 0.1.4's wheel.")],
     out: common.Output,
-    steps: common.Steps = 900,
+    steps: common.Steps = 700,
 ) -> None:
     """Fine-tune Resemblyzer's encoder for short windows, noise, music and other rooms."""
     common.check_output(out)
@@ -57,6 +58,8 @@ def main(
     _whiten(teacher, torch.cat(targets))
     note(f"Before: {measure(teacher, held_out)}")
     network = _fit(copy.deepcopy(teacher), [one for _, one in recordings], targets, steps)
+    for ours, theirs in zip(network.parameters(), teacher.parameters(), strict=True):
+        ours.data.lerp_(theirs.data, _KEPT)
     note(f"After: {measure(network, held_out)}")
     common.write_weights(network.state_dict(), out)
     say(f"Wrote {out}")

@@ -69,6 +69,15 @@ class Network(nn.Module):
         """The values named in `spec.explains`. Those that begin "without_" are the ablations."""
         return {}
 
+    def evidence(self, codes: Tensors, without: Collection[str] = ()) -> Tensor:
+        """Where the face's features raise the logit of talking: their gradient times their maps."""
+        # cuDNN cannot take gradients through a recurrent layer that is not training.
+        with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags():
+            inputs = {k: v.clone() for k, v in codes.items() if not k.endswith("_maps")}
+            face = inputs["face"].requires_grad_()
+            (weights,) = torch.autograd.grad(self.decide(inputs, without)["talk"].sum(), face)
+        return torch.einsum("btchw,btc->bthw", codes["face_maps"].float(), weights).relu()
+
     def picture_encoders(self) -> list[nn.Module]:
         """The parts that hold nearly all the arithmetic, and bear half precision."""
         raise NotImplementedError

@@ -39,7 +39,9 @@ class _Faces:
 
     def __init__(self, timeline: Timeline) -> None:
         self._rows = {}
-        for person in (tier.person for tier in timeline.tiers if tier.person):
+        for person in (
+            tier.person for tier in timeline.tiers if tier.person and tier.person.tracks
+        ):
             times = np.concatenate([track.times for track in person.tracks])
             faces = np.concatenate([track.faces for track in person.tracks])
             order = np.argsort(times, kind="stable")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from asdcli.detection.inspector import Explanation
 
 STREAMS = ("audio", "face", "body")
-HEATMAPS = {"body": "body_heatmap", "face": "face_heatmap"}  # the face is drawn last
+HEATMAPS = {name: f"{name}_heatmap" for name in ("body", "face", "evidence")}  # in drawing order
 
 _BLUR = 0.12  # seconds over which maps and gates are averaged
 _MEMORY = 1.5  # seconds over which the scale forgets a strong map
@@ -60,7 +60,7 @@ def enlarge(heatmap: np.ndarray, side: int) -> np.ndarray:
 def coloured(sample: Sample, stream: str, side: int = _DETAIL) -> np.ndarray:
     """(side, side, 4) colour and opacity. Of face and body, the one with lower gates is fainter."""
     colours = _COLOURS.copy()
-    if sample.importance is not None:
+    if sample.importance is not None and stream in STREAMS:
         gates = dict(zip(STREAMS, sample.importance.tolist(), strict=True))
         colours[:, 3] = _COLOURS[:, 3] * (gates[stream] / max(gates["face"], gates["body"], 1e-9))
     levels = 255 * enlarge(sample.maps[stream], side).clip(0, 1)
@@ -68,8 +68,9 @@ def coloured(sample: Sample, stream: str, side: int = _DETAIL) -> np.ndarray:
 
 
 def draw_heat(canvas: Canvas, samples: list[Sample]) -> None:
+    """Evidence, where a sample has it, takes the place of the SE maps."""
     for stream in HEATMAPS:
-        for sample in samples:
+        for sample in (s for s in samples if stream == "evidence" or "evidence" not in s.maps):
             if stream in sample.maps and (rect := canvas.place(sample.regions[stream])):
                 if stream == "face":
                     canvas.erase(rect)  # colour on a face is never the body's
@@ -100,9 +101,8 @@ class _Steadier:
     def next(self, piece: "Explanation", row: int) -> Sample:
         time = float(piece.times[row])
         step, self._time = abs(time - self._time), time
-        for name in piece.values.keys() & {*HEATMAPS.values(), "importance"}:
-            value = piece.values[name][row].astype(np.float32)
-            value[~np.isfinite(value)] = 0
+        for name in piece.values.keys() & {*HEATMAPS.values(), "importance", "score"}:
+            value = np.nan_to_num(piece.values[name][row].astype(np.float32), posinf=0, neginf=0)
             past = self._means.get(name, value)
             self._means[name] = value + math.exp(-step / _BLUR) * (past - value)
         maps = {}
@@ -112,6 +112,10 @@ class _Steadier:
                 own = max(float(above.max()), 1e-9)
                 self._peaks[name] = max(own, self._peaks[name] * math.exp(-step / _MEMORY))
                 maps[stream] = above / math.sqrt(own * self._peaks[name])
+        if (
+            "evidence" in maps
+        ):  # scaled by the probability of speaking, so that a listener's is dark
+            maps["evidence"] *= self._means["score"]
         regions = {stream: piece.regions[stream][row] for stream in maps}
         return Sample(piece.track_id, time, maps, regions, self._means.get("importance"))
 

@@ -14,6 +14,7 @@ from asdcli.outputs.overlay.layout import mouth_of
 from asdcli.outputs.overlay.marks import Marks
 from asdcli.outputs.overlay.motion import Motion
 from asdcli.outputs.overlay.strip import Strip
+from asdcli.outputs.overlay.subtitles import Subtitles
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ class Painter:
     feed: Feed | None = None
     motion: Motion | None = None
     captions: Sequence[TurnCaption] = ()
+    subtitles: Subtitles | None = None
     _sides: dict[tuple[str, str], str] = field(default_factory=dict, init=False)
 
     def paint(self, frame: Frame) -> list[np.ndarray]:
@@ -55,4 +57,6 @@ class Painter:
             if figure in samples and (gates := samples[figure].importance) is not None:
                 marks.importance(figure, face, gates)
             marks.caption(figure, face, said.get(figure.person.id, ()))
+        if self.subtitles:
+            self.subtitles.draw(canvas, time, list(faces.values()), floor)
         return canvas.planes

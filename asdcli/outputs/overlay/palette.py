@@ -19,3 +19,7 @@ _PEOPLE = (
 
 def person_colour(index: int) -> Colour:
     return _PEOPLE[index % len(_PEOPLE)]
+
+
+def hex_colour(colour: Colour) -> str:
+    return f"#{bytes(colour).hex()}"

@@ -18,10 +18,12 @@ from asdcli.outputs.overlay.heat import HEATMAPS, Feed, models_offering, steady
 from asdcli.outputs.overlay.motion import Motion
 from asdcli.outputs.overlay.painter import Painter
 from asdcli.outputs.overlay.strip import Strip
+from asdcli.outputs.overlay.subtitles import Subtitles
 from asdcli.people import Person, load_people
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run, find_run
 from asdcli.runtime.threads import ahead
+from asdcli.turns.timeline import load_timeline
 
 if TYPE_CHECKING:
     from asdcli.detection.inspector import Explanation
@@ -33,6 +35,8 @@ def render(
     run: Run | AnyPath | None = None,
     *,
     heatmaps: bool = False,
+    evidence: bool = False,
+    subtitles: bool = False,
     captions: bool = False,
     flow: bool = False,
     output: AnyPath | None = None,
@@ -44,6 +48,11 @@ def render(
     """Draw a run, as its files stand now, over the part of the video that it covers.
 
     `run` is a run, its folder or its video; the default is the latest in asd-out/.
+
+    heatmaps, evidence: show the model's SE maps, or in their place the evidence for speaking.
+    subtitles: show the spoken words, which `transcribe` stores.
+    captions, caption_model: describe how each speaker looks.
+    flow: show each face's optical flow.
     """
     if caption_model and not captions:
         raise UsageError("--caption-model needs --captions.")
@@ -55,12 +64,14 @@ def render(
     with run_output(run, path, force) as scratch, ExitStack() as stack:
         if path.suffix.lower() not in (".mp4", ".m4v", ".mov"):
             raise UsageError(f"{path} would hold an MP4 video. Give a name that ends in .mp4.")
-        explanations = _explanations(run, device) if heatmaps else None
+        explanations = _explanations(run, device, evidence) if heatmaps or evidence else None
         if captions:
             painter.captions = _captions(run, people, caption_model, device)
         if explanations:
             pieces = stack.enter_context(closing(explanations))
             painter.feed = Feed(stack.enter_context(closing(ahead(steady(pieces), depth=16))))
+        if subtitles:
+            painter.subtitles = Subtitles(load_timeline(run))
         if flow:
             painter.motion = Motion(run.manifest.shots)
         frames = stack.enter_context(closing(run_frames(run, info, progress)))
@@ -79,7 +90,7 @@ def run_frames(run: Run, info: VideoInfo, progress: Progress | None = None) -> G
                 progress(done, max(run.manifest.frames, done))
 
 
-def _explanations(run: Run, device: str) -> Generator["Explanation"]:
+def _explanations(run: Run, device: str, evidence: bool) -> Generator["Explanation"]:
     from asdcli.detection.inspector import Inspector
 
     inspector = Inspector(run, device)
@@ -88,7 +99,7 @@ def _explanations(run: Run, device: str) -> Generator["Explanation"]:
             f"{run.folder} was made by {run.manifest.model}, which has no heatmaps. "
             f"Detect again with {models_offering(HEATMAPS['face'])}, or leave out --heatmaps."
         )
-    return inspector.explanations(ablations=False)
+    return inspector.explanations(ablations=False, evidence=evidence)
 
 
 def _captions(

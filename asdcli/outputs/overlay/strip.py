@@ -60,11 +60,11 @@ class Strip:
         return self._lanes.top
 
     def _choose(self, page: Span) -> tuple[list[int], int]:
-        """The people who get a lane, and how many more are in view."""
+        """The people who get a lane, and how many more are seen or heard."""
         spoken = {
             index: spans.total(spans.intersect(self._turns[index], [page]))
             for index, visible in enumerate(self._visible)
-            if len(spans.intersect(visible, [page]))
+            if len(spans.intersect(spans.union(visible, self._turns[index]), [page]))
         }
         room = max(int((_SHARE * self._size[1] - self._gap) / self._row) - 1, 0)
         wanted = max(sum(seconds > 0 for seconds in spoken.values()), _LANES)

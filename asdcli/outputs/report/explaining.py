@@ -14,9 +14,10 @@ from asdcli.core.records import Progress
 from asdcli.outputs.report.findings import Findings, gather
 from asdcli.outputs.report.page import write_page
 from asdcli.outputs.report.pictures import take_pictures
-from asdcli.people import Person, load_people
+from asdcli.people import Person
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run, find_run
+from asdcli.turns.timeline import load_timeline
 
 if TYPE_CHECKING:
     from asdcli.detection.inspector import Explanation
@@ -29,6 +30,8 @@ def explain(
     run: Run | AnyPath | None = None,
     *,
     output: AnyPath | None = None,
+    stills: AnyPath | None = None,
+    at: Sequence[float] | None = None,
     device: str = "auto",
     force: bool = False,
     progress: Progress | None = None,
@@ -36,10 +39,20 @@ def explain(
     """Write a run's report. Beyond ten minutes, its preview goes in a file beside it.
 
     `run` is a run, its folder or its video; the default is the latest in asd-out/.
+
+    stills, at: in place of the report, fill a folder with heatmap pictures of these seconds.
     """
+    if (at and not stills) or (stills and output):
+        raise UsageError("--at goes with --stills, and --output without it.")
     run = find_run(run)
+    if stills:
+        from asdcli.outputs.report.stills import write_stills
+
+        write_stills(run, Path(stills), at or (), device, force, progress)
+        return Path(stills)
     path = run.folder / REPORT if output is None else Path(output)
-    info, people, (start, end) = run.video(), load_people(run), run.manifest.span
+    info, timeline, (start, end) = run.video(), load_timeline(run), run.manifest.span
+    people = [tier.person for tier in timeline.tiers if tier.person]
     with run_output(run, path, force) as scratch, ExitStack() as stack:
         if path.suffix.lower() not in (".html", ".htm"):
             raise UsageError(f"{path} would hold a web page. Give a name that ends in .html.")
@@ -53,7 +66,7 @@ def explain(
         drawing = _second_half(progress) if progress and offered else progress
         pictures = take_pictures(run, info, people, samples, preview, drawing)
         video = quote(os.fsencode(beside.name)) if beside else preview
-        write_page(scratch, run, people, findings, pictures, video, offered, caveat)
+        write_page(scratch, timeline, findings, pictures, video, offered, caveat)
     return path
 
 
@@ -66,7 +79,7 @@ def _look_inside(
     inspector = Inspector(run, device)
     if not (offered := inspector.offers):
         return gather(people, ()), offered, None
-    with closing(inspector.explanations()) as pieces:
+    with closing(inspector.explanations(evidence=True)) as pieces:
         findings = gather(people, _first_half(pieces, run, progress) if progress else pieces)
     return findings, offered, inspector.caveat
 

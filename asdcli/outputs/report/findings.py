@@ -14,18 +14,8 @@ from asdcli.people import Person
 if TYPE_CHECKING:
     from asdcli.detection.inspector import Explanation
 
-DOUBT = 0.2  # a probability this close to the threshold is uncertain
-_SHORTEST_DOUBT = 0.4  # seconds; every turn passes the threshold briefly as it starts and ends
 _STRIPS, _STRIP_LENGTH = 60, 8  # the tracks that get pictures, and the pictures in each strip
 _SCORES = ("score", *(f"without_{stream}" for stream in STREAMS))
-
-
-class Doubt(NamedTuple):
-    person: Person
-    track: str
-    start: float
-    end: float
-    score: float  # the mean
 
 
 class Decisions(NamedTuple):
@@ -97,21 +87,6 @@ def gather(people: Sequence[Person], pieces: Iterable["Explanation"]) -> dict[st
                 findings.strip.append(sample)
                 findings.wanted.pop(0)
     return found
-
-
-def find_doubts(people: Sequence[Person]) -> list[Doubt]:
-    """Stretches that the model left near its threshold and the user has not corrected, in order."""
-    doubts = []
-    for person in people:
-        for track in person.tracks:
-            rows, corrected = spans.row_spans(track.times), person.corrected(track)
-            near = (np.abs(track.scores - person.threshold) <= DOUBT) & ~corrected
-            joined = spans.bridge(spans.union(rows[near]), _SHORTEST_DOUBT / 2, rows[corrected])
-            for start, end in spans.at_least(joined, _SHORTEST_DOUBT).tolist():
-                first, stop = rows[:, 0].searchsorted((start, end))
-                mean = float(track.scores[first:stop].mean())
-                doubts.append(Doubt(person, track.id, start, end, mean))
-    return sorted(doubts, key=lambda doubt: doubt.start)
 
 
 def _strip_times(track: ScoredTrack) -> list[float]:

@@ -1,10 +1,7 @@
-"use strict";
-
-// Times on the page are the source video's; the preview begins where the run does.
+// The report's timeline. Its preview begins where the run does.
 const video = document.querySelector("video");
-const origin = Number(video.dataset.start);
-const now = () => origin + video.currentTime;
-const seek = (time) => (video.currentTime = Math.max(time - origin, 0) + 0.001);
+const player = new Player(video, Number(video.dataset.start), moveHeads);
+const turns = JSON.parse(video.dataset.turns);
 const range = (lane) => [Number(lane.dataset.start), Number(lane.dataset.end)];
 
 const complain = () => (document.getElementById("unplayable").hidden = false);
@@ -22,35 +19,49 @@ if (!video.src) {
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-time]");
   const lane = event.target.closest(".lane");
-  if (button) seek(Number(button.dataset.time));
+  const { time, end } = button?.dataset ?? {};
+  if (button) end ? player.choose([Number(time), Number(end)]) : player.seek(Number(time));
   if (lane) {
     const [start, end] = range(lane);
     const box = lane.getBoundingClientRect();
-    seek(start + ((event.clientX - box.left) / box.width) * (end - start));
+    player.seek(start + ((event.clientX - box.left) / box.width) * (end - start));
   }
 });
 
 document.addEventListener("keydown", (event) => {
-  if (!event.target.matches(".lane")) return;
-  const [start, end] = range(event.target);
-  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (step) seek(Math.min(Math.max(now() + step, start), end));
-  else if (event.key === " ") video.paused ? video.play() : video.pause();
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const step = event.target.matches(".lane") && { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const direction = { n: 1, p: -1 }[event.key.toLowerCase()];
+  const turn = direction && nextSpan(turns, player.span?.[0] ?? player.time, direction);
+  if (step) player.seek(clamp(player.time + step, ...range(event.target)));
+  else if (turn) player.choose(turn);
+  else if (event.key === " " && event.target !== video) player.toggle();
   else return;
   event.preventDefault();
 });
 
+// Some browsers click a focused button when Space is released.
+document.addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
+
 // A long video has thousands of lanes, so only those on screen follow the playhead.
 const onScreen = new Set();
+let followed; // the time to which the timeline last scrolled
 
 function moveHeads() {
   for (const lane of onScreen) {
     const [start, end] = range(lane);
-    const share = (now() - start) / (end - start);
+    const share = (player.time - start) / (end - start);
     const head = lane.querySelector(".head");
     head.hidden = share < 0 || share > 1;
     head.style.left = `${100 * share}%`;
   }
+  const [scroll, lane] = [".scroll", ".scroll .lane"].map((name) => document.querySelector(name));
+  if (!lane || player.time === followed) return;
+  followed = player.time;
+  const [start, end] = range(lane);
+  const place = (lane.clientWidth * (followed - start)) / (end - start);
+  const room = scroll.clientWidth - scroll.querySelector(".who").offsetWidth - 14;
+  if (place < scroll.scrollLeft || place > scroll.scrollLeft + room) scroll.scrollLeft = place - room / 5;
 }
 
 const watcher = new IntersectionObserver((entries) => {
@@ -60,9 +71,3 @@ const watcher = new IntersectionObserver((entries) => {
   moveHeads();
 });
 document.querySelectorAll(".lane").forEach((lane) => watcher.observe(lane));
-
-video.addEventListener("seeking", moveHeads);
-video.addEventListener("play", function follow() {
-  moveHeads();
-  if (!video.paused) requestAnimationFrame(follow);
-});

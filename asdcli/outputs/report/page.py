@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +12,24 @@ from markupsafe import Markup
 from asdcli.captions.store import caption_turns
 from asdcli.core import spans
 from asdcli.outputs.overlay.heat import models_offering
-from asdcli.outputs.overlay.palette import person_colour
+from asdcli.outputs.overlay.palette import hex_colour, person_colour
 from asdcli.outputs.overlay.strip import clock
 from asdcli.outputs.report import shapes
-from asdcli.outputs.report.findings import DOUBT, Findings, find_doubts
+from asdcli.outputs.report.findings import Findings
 from asdcli.outputs.report.pictures import Pictures
 from asdcli.people import Person
-from asdcli.runs.run import Run
-from asdcli.turns import find_turns
-from asdcli.turns.finding import find_visible
+from asdcli.turns.doubts import DOUBT, find_doubts
+from asdcli.turns.timeline import Tier, Timeline
+from asdcli.turns.words import find_cues
 
 _HERE = Path(__file__).parent
+_SHARED = _HERE.parent / "pages"
 _DOUBTS = 40  # listed; the timeline marks them all
 
 
 def write_page(
     path: Path,
-    run: Run,
-    people: Sequence[Person],
+    timeline: Timeline,
     findings: dict[str, Findings],
     pictures: Pictures,
     preview: Path | str,
@@ -37,6 +37,7 @@ def write_page(
     caveat: str | None,
 ) -> None:
     """`preview` is a video to embed, or the address of one beside the page."""
+    run, people = timeline.run, [tier.person for tier in timeline.tiers if tier.person]
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
         autoescape=True,
@@ -45,21 +46,28 @@ def write_page(
         lstrip_blocks=True,
     )
     jinja.filters.update(blocks=shapes.blocks, clock=clock, moment=_moment, percent="{:.0%}".format)
-    script, style = ((_HERE / f"page.{kind}").read_text("utf-8") for kind in ("js", "css"))
+    script, style = (
+        "".join(
+            file.read_text("utf-8") for file in (_SHARED / f"common.{kind}", _HERE / f"page.{kind}")
+        )
+        for kind in ("js", "css")
+    )
     doubts, captions = find_doubts(people), caption_turns(run, people)
     longest = sorted(doubts, key=lambda doubt: doubt.start - doubt.end)[:_DOUBTS]
 
-    def describe(index: int, person: Person) -> dict[str, Any]:
-        turns = spans.as_array(find_turns(person))
-        main = max(person.tracks, key=lambda track: len(track.times))
+    def describe(index: int, tier: Tier, person: Person) -> dict[str, Any]:
+        main = max(person.tracks, key=lambda track: len(track.times), default=None)
         edited = [spans.row_spans(t.times)[person.corrected(t)] for t in person.tracks]
+        edited.append(person.speaking)
         return {
             "name": person.name,
-            "colour": f"#{bytes(person_colour(index)).hex()}",
-            "thumbnail": pictures.thumbnails.get(main.id),
-            "visible": find_visible(person),
-            "turns": turns,
-            "spoke": spans.total(turns),
+            "colour": hex_colour(person_colour(index)),
+            "thumbnail": main and pictures.thumbnails.get(main.id),
+            "visible": tier.visible,
+            "turns": spans.intersect(tier.turns, tier.visible),
+            "heard": spans.subtract(tier.turns, tier.visible),
+            "spoke": spans.total(tier.turns),
+            "spoke_in": lambda *span: spans.total(spans.intersect(tier.turns, [span])),
             "curve": shapes.curve(person, run.manifest.span),
             "edited": spans.union(*edited),
             "doubts": [(d.start, d.end) for d in doubts if d.person is person],
@@ -70,7 +78,15 @@ def write_page(
     page = jinja.get_template("page.html").stream(
         run=run.manifest,
         title=Path(run.manifest.source).name,
-        people=[describe(index, person) for index, person in enumerate(people)],
+        people=[
+            describe(index, tier, tier.person)
+            for index, tier in enumerate(timeline.tiers)
+            if tier.person
+        ],
+        unknown=next((tier for tier in timeline.tiers if not tier.person), None),
+        offset=run.offsets().describe(),
+        cues=find_cues(timeline, on_sound_clock=False),
+        starts=[[round(start, 3), round(end, 3)] for start, end, _ in timeline.turns()],
         pictures=pictures,
         ticks=shapes.ticks(run.manifest.span),
         doubts=sorted(longest, key=lambda doubt: doubt.start),

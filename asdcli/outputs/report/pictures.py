@@ -86,8 +86,9 @@ def take_pictures(
 def _tile(frame: Frame, sample: Sample) -> Tile:
     """Each crop as the model takes it, stretched to a square, under its heatmap."""
     images = {}
-    for stream in sorted(sample.maps, reverse=True):
+    for stream in (name for name in ("evidence", "face", "body") if name in sample.maps):
         crop = frame.rgb(sample.regions[stream], _TILE, _TILE).astype(np.float32)
+        crop *= 0.55 if stream == "evidence" else 1  # dimmed, so that no evidence looks dark
         heat = coloured(sample, stream, _TILE)
         crop += (heat[..., :3] - crop) * heat[..., 3:] / 255
         images[stream] = _data_url(crop.astype(np.uint8))

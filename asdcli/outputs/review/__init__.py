@@ -1,0 +1,1 @@
+"""Correcting a run in a browser."""
