@@ -12,10 +12,13 @@ from asdcli.core.errors import AsdError, InputError, ModelError, UsageError
 
 if TYPE_CHECKING:
     from asdcli.detection.detector import Detector, detect
+    from asdcli.detection.events import Missing
+    from asdcli.detection.live.answers import Answer
+    from asdcli.detection.live.source import LiveSource
     from asdcli.detection.live.watching import live
     from asdcli.detection.many import detect_many
     from asdcli.evaluation import compare, evaluate
-    from asdcli.outputs.editing.clipping import clips
+    from asdcli.outputs.editing.data_set import clips
     from asdcli.outputs.editing.reframing import reframe
     from asdcli.outputs.exports import export
     from asdcli.outputs.overlay.rendering import render
@@ -31,8 +34,11 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())  # the library pri
 # Loaded on first use, so that only what needs torch pays for importing it.
 _HOMES = {
     "Detector": "detection.detector",
+    "LiveSource": "detection.live.source",
+    "Answer": "detection.live.answers",
+    "Missing": "detection.events",
     "Run": "runs.run",
-    "clips": "outputs.editing.clipping",
+    "clips": "outputs.editing.data_set",
     "compare": "evaluation",
     "detect": "detection.detector",
     "detect_many": "detection.many",
@@ -50,9 +56,12 @@ _HOMES = {
 }
 
 __all__ = [
+    "Answer",
     "AsdError",
     "Detector",
     "InputError",
+    "LiveSource",
+    "Missing",
     "ModelError",
     "Run",
     "UsageError",

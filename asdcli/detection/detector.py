@@ -65,7 +65,7 @@ class Detector:
             raw_scores,
             recognize_faces,
         )
-        self._pipeline = Pipeline(self.options)
+        self.pipeline = Pipeline(self.options)
         self._captioner = None
         if self.options.captions:
             self._captioner = Captioner(caption_model or DEFAULT, device)
@@ -101,7 +101,7 @@ class Detector:
     def run(self, job: Job, progress: Progress | None = None) -> Run:
         info, sound, given = job.check()
         check_writable(job.out)
-        mark, timer, pipeline = fingerprint(job.video), StageTimer(), self._pipeline
+        mark, timer, pipeline = fingerprint(job.video), StageTimer(), self.pipeline
         parts, start, end = None, job.options.start, job.options.end
         if given:
             start, end = span_of(parts := unbroken(given.tracks()))
@@ -116,6 +116,13 @@ class Detector:
                 f"{info.path} has no frames from {start:g} s on: "
                 f"it lasts {info.duration:.2f} s. Choose an earlier --start."
             )
+        return self.write(job, mark, results, timer, end)
+
+    def write(
+        self, job: Job, mark: str, results: Results, timer: StageTimer, end: float | None = None
+    ) -> Run:
+        """Finish a video's results and publish them. `mark` is its fingerprint."""
+        (info, sound, given), pipeline = job.check(), self.pipeline
         options, by_hand = self.options, job.options.audio_offset
         together = bool(sound) and not options.raw_scores and entry(pipeline.model.name).together
         tracks = results.scored(together, options.ignore_sync, by_hand or 0)

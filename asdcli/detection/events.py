@@ -72,4 +72,13 @@ class Missing:
     span: Span
 
 
-type Event = Shot | Boxes | Pose | Appearance | Scores | Voice | VoiceSamples | Picture | Missing
+@dataclass(frozen=True, slots=True)
+class Reached:
+    """In a live source: every frame before this time has its scores."""
+
+    time: float
+
+
+type Event = (
+    Reached | Shot | Boxes | Pose | Appearance | Scores | Voice | VoiceSamples | Picture | Missing
+)

@@ -28,11 +28,13 @@ class Job:
     options: VideoOptions
     rows: Rows | None = None  # this video's boxes, if they have been read already
     body_rows: Rows | None = None
+    _info: VideoInfo | None = field(default=None, init=False)
     _sound: SoundSource | None = field(default=None, init=False)
 
     def check(self) -> tuple[VideoInfo, SoundSource | None, GivenBoxes | None]:
         """Open every input, so that a bad one is refused before any long work."""
-        info, options = probe(self.video), self.options
+        self._info = info = self._info or probe(self.video)
+        options = self.options
         about_sound = options.audio, options.audio_stream, options.audio_offset
         if self.detector.no_audio and any(option is not None for option in about_sound):
             raise UsageError(

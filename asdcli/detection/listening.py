@@ -17,7 +17,9 @@ _SILENT = 1e-4
 class Listener:
     """Feed it unbroken sound, beginning at the time `start`."""
 
-    def __init__(self, network: VoiceNetwork, start: float) -> None:
+    def __init__(self, network: VoiceNetwork, start: float, prompt: bool = False) -> None:
+        """With `prompt`, voice is reported as it is heard, and not at the end."""
+        self._prompt = prompt
         self._network, self._activity = network, VoiceActivity()
         self._start, self._fed = start, 0
         # Padding puts a window's centre on the sound's first moments, and on its last.
@@ -26,9 +28,11 @@ class Listener:
     def feed(self, samples: np.ndarray) -> Iterator[Event]:
         self._activity.feed(samples, self._start + self._fed / SAMPLE_RATE)
         self._fed += samples.size
+        yield from map(Voice, self._activity.take() if self._prompt else ())
         self._waiting = np.concatenate([self._waiting, samples.ravel()])
-        if len(self._waiting) >= WINDOW + (_BATCH - 1) * _HOP:
-            yield from self._embed(_BATCH)
+        batch = 2 if self._prompt else _BATCH  # a large one would hold up a live answer
+        while len(self._waiting) >= WINDOW + (batch - 1) * _HOP:
+            yield from self._embed(batch)
 
     def finish(self) -> Iterator[Event]:
         self._waiting = np.pad(self._waiting, (0, WINDOW // 2))

@@ -8,13 +8,14 @@ from itertools import chain
 from asdcli.core.clock import Offsets
 from asdcli.core.records import Track
 from asdcli.detection.crops import Crops
-from asdcli.detection.events import Event, Missing
+from asdcli.detection.events import Event, Missing, Reached
 from asdcli.detection.listening import Listener
 from asdcli.detection.options import DetectorOptions
+from asdcli.detection.pace import WHOLE, Pace
 from asdcli.detection.scoring import Decider, Encoder, Extras
 from asdcli.detection.sound import SoundFrames
 from asdcli.detection.streaming import stream_crops
-from asdcli.detection.sync import REACH, OffsetFollower
+from asdcli.detection.sync import REACH, OffsetFollower, PromptFollower
 from asdcli.detection.tracking.blocks import Block, Scene
 from asdcli.detection.tracking.bodies import body_stage
 from asdcli.detection.tracking.given import replay
@@ -59,6 +60,7 @@ class Pipeline:
         offset: float | None = None,
         timer: StageTimer | None = None,
         extras: Extras | None = None,
+        pace: Pace = WHOLE,
     ) -> Generator[Event]:
         """Find and score people, or score the `given` tracks, none of which may have a gap.
 
@@ -73,17 +75,21 @@ class Pipeline:
                 scenes = _named(self._bodies(tracker.scenes(blocks), True), source.info.id)
             else:
                 scenes = self._bodies(replay(blocks, given), False)
-            return described(scenes, self._finder, Appearances(self._embedder, self._recognizer))
+            return described(
+                scenes, self._finder, Appearances(self._embedder, self._recognizer), pace.is_live
+            )
 
         path, earliest = source.info.path, (offset or 0) - REACH / self.spec.rate
         full = f"{self.device} ran out of memory on {path}. Free some, or use --device cpu."
         with (
             devices.shared_cores(self.device),
             devices.memory_explained(full),
-            stream_crops(source, self.spec, people, timer, self._tracking_thread) as scenes,
+            stream_crops(source, self.spec, people, timer, self._tracking_thread, pace) as scenes,
             source.sound(earliest) as sound,
         ):
-            yield from timer.producing("scoring", self._score(scenes, sound, offset, timer, extras))
+            yield from timer.producing(
+                "scoring", self._score(scenes, sound, offset, timer, extras, pace)
+            )
         yield from map(Missing, source.missing())
 
     def _score(
@@ -93,23 +99,24 @@ class Pipeline:
         offset: float | None,
         timer: StageTimer,
         extras: Extras | None,
+        pace: Pace,
     ) -> Generator[Event]:
         if (opening := next(scenes, None)) is None:
             return
         network, rate, heard = self.model.network, self.spec.rate, opening.ticks.start
-        encoder = Encoder(network, timer)
-        decider = Decider(network, timer, () if sound else ("audio",), extras)
+        encoder = Encoder(network, timer, pace=pace)
+        decider = Decider(network, timer, () if sound else ("audio",), extras, pace)
         frames = SoundFrames(sound, rate, Offsets.constant(offset or 0))
-        follower, reach = None, 0
+        follower = None
         if sound and offset is None and self.spec.has_synchrony and not self.options.ignore_sync:
-            follower, reach = OffsetFollower(network, timer, heard), REACH + 1
+            follower = (PromptFollower if pace.is_live else OffsetFollower)(network, timer, heard)
             heard -= REACH
-        listener = Listener(self._voice, heard / rate + (offset or 0))
+        listener = Listener(self._voice, heard / rate + (offset or 0), pace.is_live)
 
         for ticks, inputs, events in chain([opening], scenes):
             yield from events
             frames.forget(min(heard, ticks.start))
-            samples = frames.read(heard, ticks.stop + reach)
+            samples = frames.read(heard, ticks.stop + (follower.reach() if follower else 0))
             if sound:
                 yield from listener.feed(samples)
             heard += len(samples)
@@ -120,6 +127,8 @@ class Pipeline:
                 )
             else:
                 yield from decider.feed(encoder.feed([frames.add_to(own) for own in inputs]))
+            if pace.ahead is not None:
+                yield Reached((ticks.stop - max(self.spec.context, 1) - pace.ahead - 0.5) / rate)
         if follower:
             last = follower.feed(encoder.feed([]), ticks.stop, ending=True)
             yield from follower.noted(decider.feed(last))

@@ -49,6 +49,31 @@ class Outputs:
     times: np.ndarray
     values: dict[str, np.ndarray]
 
+    def logits(self, times: np.ndarray, spec: Spec) -> Tensors:
+        """At any times, averaged over a few frames."""
+        width = spec.smoothing
+
+        def smoothed(values: np.ndarray) -> torch.Tensor:
+            means = np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")
+            return torch.from_numpy(np.interp(times, self.times, means))
+
+        return {name: smoothed(self.values[name]) for name in self.values.keys() & _LOGITS}
+
+
+def judged(
+    tracks: dict[str, Outputs], speech: np.ndarray, spec: Spec, ignore_sync: bool, offset: float
+) -> dict[str, np.ndarray]:
+    """Each track's logits of speaking, with the faces of each scene judged together."""
+    edges, faces = spans.bridge(speech, _PAUSE).ravel(), []
+    even = np.log(spec.threshold / (1 - spec.threshold))  # the logit of even odds
+    for outputs in tracks.values():
+        heard = outputs.times + offset + outputs.values.get("offset", 0) / spec.rate
+        own = None if ignore_sync else outputs.values.get("own")
+        voice = np.searchsorted(edges, heard) % 2
+        faces.append(Face(outputs.first, outputs.values["talk"] - even, own, voice))
+    logits = judge(faces, spec.rate)
+    return {name: own + even for name, own in zip(tracks, logits, strict=True)}
+
 
 class Results:
     """Only boxes and scores are kept, so it grows slowly with a video's length."""
@@ -113,14 +138,7 @@ class Results:
         return Outputs(first, (first + np.arange(len(values["talk"]))) / self.spec.rate, values)
 
     def logits(self, track_id: str, times: np.ndarray) -> Tensors:
-        """The network's logits at any times, averaged over a few frames."""
-        outputs, width = self.outputs[track_id], self.spec.smoothing
-
-        def smoothed(values: np.ndarray) -> torch.Tensor:
-            means = np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")
-            return torch.from_numpy(np.interp(times, outputs.times, means))
-
-        return {name: smoothed(outputs.values[name]) for name in outputs.values.keys() & _LOGITS}
+        return self.outputs[track_id].logits(times, self.spec)
 
     def alone(self, track_id: str, times: np.ndarray, ignore_sync: bool = False) -> np.ndarray:
         """The network's own probability of speaking, which takes no other face into account."""
@@ -129,7 +147,7 @@ class Results:
     def scored(self, together: bool, ignore_sync: bool, offset: float) -> list[ScoredTrack]:
         """`offset` is the one that was given by hand, if any."""
         if together:
-            logits = self._together(ignore_sync, offset)
+            logits = judged(self.outputs, self.voice, self.spec, ignore_sync, offset)
             chances = [
                 sigmoid(np.interp(track.times, self.outputs[track.id].times, logits[track.id]))
                 for track in self.tracks
@@ -140,17 +158,6 @@ class Results:
             ScoredTrack(t.id, t.times, t.faces, t.bodies, scores, scores >= self.spec.threshold)
             for t, scores in zip(self.tracks, (c.astype(np.float32) for c in chances), strict=True)
         ]
-
-    def _together(self, ignore_sync: bool, offset: float) -> dict[str, np.ndarray]:
-        edges, faces = spans.bridge(self.voice, _PAUSE).ravel(), []
-        even = np.log(self.spec.threshold / (1 - self.spec.threshold))  # the logit of even odds
-        for outputs in self.outputs.values():
-            heard = outputs.times + offset + outputs.values.get("offset", 0) / self.spec.rate
-            own = None if ignore_sync else outputs.values.get("own")
-            voice = np.searchsorted(edges, heard) % 2
-            faces.append(Face(outputs.first, outputs.values["talk"] - even, own, voice))
-        logits = judge(faces, self.spec.rate)
-        return {name: own + even for name, own in zip(self.outputs, logits, strict=True)}
 
     def offsets(self, tracks: list[ScoredTrack]) -> tuple[Offsets, float]:
         """The offsets that were followed, and the one that holds for most of the speech."""

@@ -9,6 +9,7 @@ import torch
 
 from asdcli.detection.crops import TrackInputs
 from asdcli.detection.events import Scores
+from asdcli.detection.pace import WHOLE, Pace
 from asdcli.models.speaker.audio import audio_features
 from asdcli.models.speaker.network import Network
 from asdcli.runtime import devices
@@ -46,11 +47,14 @@ class _Inputs:
 class Encoder:
     """Encodes each frame once, in runs of `spec.hop` frames with their context."""
 
-    def __init__(self, network: Network, timer: StageTimer, keep_maps: bool = False) -> None:
+    def __init__(
+        self, network: Network, timer: StageTimer, keep_maps: bool = False, pace: Pace = WHOLE
+    ) -> None:
         self._network, self._spec, self._timer = network, network.spec, timer
         self._keep_maps, self._device = keep_maps, network.calibration.device
         pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
         self._most_frames = pixels // self._spec.face.size**2
+        self._least = 1 if pace.is_live else self._spec.hop
         self._tracks: dict[str, _Inputs] = {}
 
     @torch.inference_mode()
@@ -69,9 +73,11 @@ class Encoder:
         return coded
 
     def _is_ready(self, track: _Inputs) -> bool:
+        return track.ended or self._usable(track) - track.encoded >= self._least
+
+    def _usable(self, track: _Inputs) -> int:
         # At least one frame is always left over, to carry the news of the track's end.
-        needed = self._spec.hop + max(self._spec.context, 1)
-        return track.ended or track.received - track.encoded >= needed
+        return track.received - (0 if track.ended else max(self._spec.context, 1))
 
     def _encode(self, names: list[str]) -> list[Coded]:
         spec, inputs, parts = self._spec, [], []
@@ -80,7 +86,7 @@ class Encoder:
                 k: torch.from_numpy(np.concatenate([p[k] for p in track.pending]))
                 for k in track.pending[0]
             }
-            start, stop = track.encoded, min(track.encoded + spec.hop, track.received)
+            start, stop = track.encoded, min(track.encoded + spec.hop, self._usable(track))
             low, high = max(start - spec.context, 0), min(stop + spec.context, track.received)
             inputs.append(_latest(held, track.received, low, high))
             parts.append(slice(start - low, stop - low))
@@ -128,9 +134,10 @@ class Decider:
         timer: StageTimer,
         without: Collection[str] = (),
         extras: Extras | None = None,
+        pace: Pace = WHOLE,
     ) -> None:
         self._network, self._spec, self._timer = network, network.spec, timer
-        self._without, self._extras = without, extras
+        self._without, self._extras, self._ahead = without, extras, pace.ahead
         self._tracks: dict[str, _Codes] = {}
 
     @torch.inference_mode()
@@ -156,7 +163,8 @@ class Decider:
         return scores
 
     def _is_ready(self, track: _Codes) -> bool:
-        return track.received > track.emitted + (0 if track.ended else self._spec.window)
+        awaited = self._spec.window if self._ahead is None else self._ahead
+        return track.received > track.emitted + (0 if track.ended else awaited)
 
     def _decide(self, codes: Tensors) -> Tensors:
         outputs = self._network.calibrated(self._network.decide(codes, self._without))
@@ -171,8 +179,11 @@ class Decider:
         for name, old in track.fading.items():
             share = np.linspace(0, 1, len(old) + 2)[1:-1].reshape(-1, *[1] * (old.ndim - 1))
             values[name][: len(old)] = old + share * (values[name][: len(old)] - old)
-        done = stop - track.emitted if stop == track.received else self._spec.hop
-        track.fading = {name: array[done:] for name, array in values.items()}
+        done = stop - track.emitted
+        if not (track.ended and stop == track.received):
+            done = min(done - (self._ahead or 0), self._spec.hop)
+        if self._ahead is None:  # else what is left over lies at a window's very end, and is poor
+            track.fading = {name: array[done:] for name, array in values.items()}
         first = track.first + track.emitted
         track.emitted += done
         return Scores(track.id, first, {name: array[:done] for name, array in values.items()})

@@ -8,6 +8,7 @@ from functools import partial
 from asdcli.core.clock import IN_STEP, Offsets
 from asdcli.core.records import SoundSource, Track, VideoInfo
 from asdcli.detection.crops import Crops, TrackInputs, crop
+from asdcli.detection.pace import WHOLE, Pace
 from asdcli.detection.sound import SoundFrames
 from asdcli.detection.tracking.blocks import Block, Scene, blocks
 from asdcli.detection.tracking.given import replay, span_of
@@ -27,15 +28,17 @@ def stream_crops(
     people: People,
     timer: StageTimer,
     tracking_thread: ThreadPoolExecutor | None = None,
+    pace: Pace = WHOLE,
 ) -> Iterator[Iterator[Crops]]:
     """Pictures for the model, scene by scene. Every stage has stopped when the block is left."""
     frames = source.frames()
-    # Blocks and scenes hold whole frames, so few may wait. Crops are small.
-    decoded = ahead(blocks(frames, spec.rate, source.start), 2)
+    # Blocks and scenes hold whole frames, so few may wait. Crops are small, but in a live
+    # source whatever waits is late.
+    decoded = ahead(blocks(frames, spec.rate, source.start, pace), 1 if pace.is_live else 2)
     tracked = timer.producing("tracking", people(decoded))
     if cores() > 2 or tracking_thread:  # else cropping shares its thread
         tracked = ahead(tracked, 1, tracking_thread)
-    cropped = ahead(timer.producing("cropping", crop(tracked, spec)), 8)
+    cropped = ahead(timer.producing("cropping", crop(tracked, spec)), 1 if pace.is_live else 8)
     with closing(frames), closing(decoded), closing(tracked), closing(cropped):
         yield cropped
 

@@ -23,7 +23,6 @@ from asdcli.runtime.timing import StageTimer
 
 REACH = 52  # frames of offset that are searched each way
 _STEP = 25  # frames that share one offset
-_LOOK_AHEAD, _AT_ONCE = 12, 5  # steps that are awaited before settling any, and settled together
 _MOST_FRAMES = 20_000  # in one batch
 
 # The chances in each step.
@@ -51,6 +50,11 @@ class _Track:
 class OffsetFollower:
     """Holds codes back until their offsets are settled, and then gives them the right sound."""
 
+    _look_ahead, _at_once = (
+        12,
+        5,
+    )  # steps that are awaited before settling any, and settled together
+
     def __init__(self, network: Network, timer: StageTimer, first: int) -> None:
         """The sound will be heard from `REACH` frames before frame `first`."""
         self._network, self._timer, self._device = network, timer, network.calibration.device
@@ -62,9 +66,15 @@ class OffsetFollower:
         self._held: list[Coded] = []
         self._settled, self._belief = first // _STEP, _PRIOR
 
+    def reach(self) -> int:
+        """The frames by which the sound must be ahead of the picture."""
+        return REACH + 1
+
     @torch.inference_mode()
     def hear(self, samples: np.ndarray) -> None:
         """Take the next (frames, samples). The last frame's features need the next one's start."""
+        if not len(samples):
+            return
         samples = np.concatenate([*self._unfinished, samples])
         self._unfinished = [samples[-1:]]
         uploaded = devices.upload(torch.from_numpy(samples)[None], self._device)
@@ -73,12 +83,12 @@ class OffsetFollower:
 
     @torch.inference_mode()
     def feed(self, coded: list[Coded], now: int, ending: bool = False) -> list[Coded]:
-        """The sound must have been heard to more than `REACH` frames past frame `now`."""
+        """The sound must have been heard to `reach` frames past frame `now`."""
         self._weigh(coded)
         self._held += coded
         reached = now // _STEP + 1
-        until = reached if ending else reached - _LOOK_AHEAD
-        if until < self._settled + (0 if ending else _AT_ONCE):
+        until = reached if ending else reached - self._look_ahead
+        if until < self._settled + (0 if ending else self._at_once):
             return []
         self._settle(until, reached)
         ready = [self._sounding(one) for one in self._held if one.stop <= until * _STEP]
@@ -153,6 +163,60 @@ class OffsetFollower:
         rows = torch.from_numpy(np.arange(one.first, one.stop) + offsets - self._sound_first)
         audio = self._sound[devices.upload(rows, self._device)]
         return one._replace(codes=one.codes | {"audio": audio})
+
+
+class PromptFollower(OffsetFollower):
+    """Holds nothing back: codes get the latest offset at once, and are weighed as evidence later."""
+
+    _look_ahead, _at_once = 2, 1
+
+    def __init__(self, network: Network, timer: StageTimer, first: int) -> None:
+        super().__init__(network, timer, first)
+        self._unweighed: list[Coded] = []
+        self._weighed_at = first
+
+    def reach(self) -> int:
+        return max(0, *map(self._latest, ["", *self._tracks])) + 1
+
+    @torch.inference_mode()
+    def feed(self, coded: list[Coded], now: int, ending: bool = False) -> list[Coded]:
+        ready = []
+        for one in coded:
+            first = one.first + self._latest(one.track_id) - self._sound_first
+            rows = torch.arange(first, first + one.stop - one.first, device=self._device)
+            audio = self._sound[rows.clamp(0, len(self._sound) - 1)]
+            ready.append(one._replace(codes=one.codes | {"audio": audio}))
+        self._unweighed += coded
+        if now >= self._weighed_at + _STEP:
+            self._weighed_at, due = now, defaultdict(list)
+            for one in (one for one in self._unweighed if one.stop <= now - REACH):
+                due[one.track_id].append(one)
+            self._unweighed = [one for one in self._unweighed if one.stop > now - REACH]
+            # Codes that end later may begin earlier, and their steps must stay open for them.
+            super().feed(
+                list(map(_joined, due.values())),
+                min([now, *(o.first + REACH for o in self._unweighed)]) - REACH,
+            )
+            self._finished.clear()
+        return ready
+
+    def noted(self, pieces: Iterable[Scores]) -> list[Scores]:
+        for piece in (pieces := list(pieces)):
+            piece.values["offset"] = np.full(
+                len(piece.values["talk"]), self._latest(piece.track_id)
+            )
+        return pieces
+
+    def _latest(self, track_id: str) -> int:
+        if (track := self._tracks.get(track_id)) and track.offsets:
+            return track.offsets[-1]
+        best = int(_LAGS[self._belief.argmax()])
+        return best if abs(best) >= SLACK else 0
+
+
+def _joined(pieces: list[Coded]) -> Coded:
+    face = torch.cat([piece.codes["face"] for piece in pieces])
+    return pieces[-1]._replace(first=pieces[0].first, codes={"face": face})
 
 
 def _offsets(track: _Track, first: int, stop: int) -> np.ndarray:

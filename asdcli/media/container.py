@@ -10,7 +10,7 @@ from av.video import VideoStream
 from asdcli.core.errors import InputError
 
 # Playlists (HLS, concat, DASH, SDP) are left out: they would open other files or the network.
-_CONTAINERS = (
+CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,rm,nut,ivf,gif,yuv4mpegpipe,h264,hevc,m4v,"
     "mpegvideo,wav,w64,aiff,caf,flac,mp3,aac,ac3,eac3,amr,au"
 )
@@ -26,7 +26,7 @@ def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
         raise InputError(f"{path} {cause}. Give the path of a local file.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty. Copy or download it again.")
-    options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+    options = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
     try:
         return av.open(f"file:{path.absolute()}", "r", options=options, hwaccel=hardware)
     except PermissionError as error:

@@ -20,7 +20,7 @@ from asdcli.media.container import open_media, picture_stream
 from asdcli.media.sound import Soundtrack
 
 _X264 = {"preset": "veryfast", "crf": "20"}
-_HURRIED = {"preset": "ultrafast", "crf": "26", "g": "25"}  # for a file that is watched once
+HURRIED = {"preset": "ultrafast", "crf": "26", "g": "25"}  # where there is no time to compress well
 _WAITING = 4  # frames that may wait for the encoder
 _SOUND_RATE = 48_000
 _SOUND_PIECE = 8192  # samples encoded at once
@@ -43,7 +43,7 @@ class VideoWriter:
         start: float = 0.0,
         hurry: bool = False,
     ) -> None:
-        self._source, self._start, self._settings = source, start, _HURRIED if hurry else _X264
+        self._source, self._start, self._settings = source, start, HURRIED if hurry else _X264
         self._width, self._height = (side // 2 * 2 for side in size)
         if not self._width or not self._height:
             raise InputError(f"{source.path} gives a picture under 2 pixels across. Scale it up.")

@@ -1,6 +1,6 @@
 """Reading sound on the picture's clock, a little at a time."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from typing import Protocol, Self
 
@@ -79,14 +79,19 @@ class _Held:
                 break
             if piece[0] + piece[1].shape[1] > self._floor:
                 self._held.append(piece)
-        for position, held in self._held:
-            low, high = max(position, first), min(position + held.shape[1], stop)
-            if low < high:
-                samples[:, low - first : high - first] = held[:, low - position : high - position]
+        fill(samples, first, self._held)
 
     def forget(self, before: int) -> None:
         self._floor = before
         self._held = [(at, held) for at, held in self._held if at + held.shape[1] > before]
+
+
+def fill(samples: np.ndarray, first: int, pieces: Iterable[tuple[int, np.ndarray]]) -> None:
+    """Copy into samples that begin at position `first` whatever the pieces hold of them."""
+    for position, held in pieces:
+        low, high = max(position, first), min(position + held.shape[1], first + samples.shape[1])
+        if low < high:
+            samples[:, low - first : high - first] = held[:, low - position : high - position]
 
 
 def read_track(
@@ -99,15 +104,15 @@ def read_track(
         if start > 3:
             with suppress(av.FFmpegError):  # then it is read from its beginning
                 known.seek(container, source.clock.to_container(start - 3))
-        layout = None if channels == 1 else "stereo"  # None keeps every channel, for `_mono`
+        layout = None if channels == 1 else "stereo"  # None keeps every channel, for `mono`
         resampler: av.AudioResampler | None = None
         position, expected, form, shift = 0, 0.0, None, source.clock.from_container(0)
 
         def convert(frame: av.AudioFrame | None) -> Iterator[tuple[int, np.ndarray]]:
             nonlocal position
             for piece in resampler.resample(frame) if resampler else []:
-                samples = np.nan_to_num(_planes(piece), posinf=0, neginf=0)
-                yield position, _mono(samples) if channels == 1 else samples
+                samples = np.nan_to_num(planes_of(piece), posinf=0, neginf=0)
+                yield position, mono(samples) if channels == 1 else samples
                 position += piece.samples
 
         for frame in _decode(container, stream, known):
@@ -125,11 +130,11 @@ def read_track(
         yield from convert(None)
 
 
-def _planes(piece: av.AudioFrame) -> np.ndarray:
+def planes_of(piece: av.AudioFrame) -> np.ndarray:
     return np.ascontiguousarray(piece.to_ndarray().reshape(piece.samples, -1).T)
 
 
-def _mono(planes: np.ndarray) -> np.ndarray:
+def mono(planes: np.ndarray) -> np.ndarray:
     """The channels' mean; or the loudest, where a cable wired backward makes them cancel.
 
     FFmpeg's own mix would also drop a recorder's third channel, taking it for a subwoofer's.

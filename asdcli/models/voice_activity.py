@@ -38,7 +38,7 @@ class VoiceActivity:
         """Samples that repeat earlier ones are skipped; a gap holds no voice."""
         samples = samples.reshape(-1)
         late = round((start_time - self._start) * SAMPLE_RATE) - self._fed
-        if late > _STEP or not self._fed:
+        if late > _STEP or (not self._fed and self._state is None):
             self._found.append(self._current())
             self._restart(start_time)
         else:
@@ -54,6 +54,20 @@ class VoiceActivity:
         """The voice heard so far."""
         found = spans.bridge(spans.union(*self._found, self._current()), _MIN_PAUSE)
         return [(start, end) for start, end in spans.at_least(found, _MIN_SPEECH).tolist()]
+
+    def take(self) -> list[Span]:
+        """The voice since the last call, up to the sound's latest step. Nothing is kept."""
+        steps = (len(self._waiting) - _CONTEXT) // _STEP
+        if not steps:
+            return []
+        heard, self._state = self._network(self._waiting[: _CONTEXT + steps * _STEP], self._state)
+        heard = np.concatenate([*self._probabilities, heard])
+        found = self._start + spans.runs_of(heard >= (_ON + _OFF) / 2) * _STEP / SAMPLE_RATE
+        self._waiting, self._probabilities = self._waiting[steps * _STEP :], [heard[:0]]
+        # Counting from here on keeps the times right.
+        self._start += len(heard) * _STEP / SAMPLE_RATE
+        self._fed -= len(heard) * _STEP
+        return [(start, end) for start, end in found.tolist()]
 
     def _current(self) -> np.ndarray:
         parts = self._probabilities

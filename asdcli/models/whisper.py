@@ -131,7 +131,7 @@ def _loaded(folder: Path, device: str) -> Any:
 
 
 def _converted(name: str) -> Path:
-    """A folder in CTranslate2's format: the one given, or a conversion that is kept for next time."""
+    """A folder in CTranslate2's format: the one given, or a conversion that is kept."""
     source = Path(name).expanduser()
     if all((source / file).is_file() for file in ("model.bin", "tokenizer.json")):
         return source

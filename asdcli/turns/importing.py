@@ -35,7 +35,7 @@ class Change:
 
 
 def import_turns(file: AnyPath, run: Run | AnyPath | None = None) -> list[Change]:
-    """Make a run's turns those of an EAF, TextGrid, RTTM or turns.csv file, as `asd import` does."""
+    """Take a run's turns from an EAF, TextGrid, RTTM or turns.csv, as `asd import` does."""
     path, found = Path(file), Found.read(find_run(run))
     annotations, on_sound_clock = _read(path, found.run)
     offsets = found.run.offsets() if on_sound_clock else IN_STEP

@@ -16,7 +16,7 @@ from asdcli.core.errors import InputError, UsageError
 from asdcli.media.sound import Soundtrack
 from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
-from asdcli.outputs.editing.clipping import clips
+from asdcli.outputs.editing.data_set import clips
 from asdcli.outputs.editing.directing import direct
 from asdcli.outputs.editing.framing import frame_faces
 from asdcli.outputs.editing.plan import Pane

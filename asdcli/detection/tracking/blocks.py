@@ -9,10 +9,10 @@ import numpy as np
 
 from asdcli.core.records import Track
 from asdcli.detection.events import Event
+from asdcli.detection.pace import WHOLE, Pace
 from asdcli.detection.tracking.shots import mark_cuts
 from asdcli.media.frame import Frame
 
-_SECONDS = 1.0
 OVERHANG = 0.25  # seconds for which the last frame stays up, since labels often run a little over
 
 
@@ -48,7 +48,9 @@ class Scene(NamedTuple):
     events: Sequence[Event] = ()  # what the stages so far have to report
 
 
-def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[Block]:
+def blocks(
+    frames: Iterable[Frame], rate: int, start: float = 0.0, pace: Pace = WHOLE
+) -> Generator[Block]:
     times: list[float] = []
     kept: list[Frame] = []
     previous, opens = None, True
@@ -56,7 +58,8 @@ def blocks(frames: Iterable[Frame], rate: int, start: float = 0.0) -> Generator[
     for frame, cut in mark_cuts(frames):
         if previous:
             boundary = (previous.time + frame.time) / 2
-            full = cut or frame.time - times[0] >= _SECONDS - 1e-3
+            cut = cut or frame.time - previous.time > pace.gap
+            full = cut or frame.time - times[0] >= pace.block - 1e-3
             if full or not kept or _tick(shown_from, rate) < _tick(boundary, rate):
                 kept.append(previous)
             if full:

@@ -16,19 +16,25 @@ from asdcli.media.frame import Frame
 from asdcli.models.faces.finder import FaceFinder
 from asdcli.people.appearance import Appearances
 
+_SPACING = 0.9  # seconds between close looks at one face
 _MOST_TURNED = 60  # degrees from the camera beyond which a face cannot be recognised
 
 
 def described(
-    scenes: Iterable[Scene], finder: FaceFinder, appearances: Appearances
+    scenes: Iterable[Scene], finder: FaceFinder, appearances: Appearances, prompt: bool = False
 ) -> Generator[Scene]:
     """The same scenes, with their events."""
-    stillness = Stillness()
+    stillness, looked = Stillness(), dict[str, float]()
     for block, tracks, _ in scenes:
         inside = [t.select(rows) for t in tracks if (rows := block.holds(t.times)).any()]
         events: list[Event] = [Shot(float(block.times[0]))] if block.opens_shot else []
         events.append(Boxes(block.times, inside))
-        for frame, track, yaw, landmarks in _look(block, inside, finder):
+        looked = {
+            t.id: looked[t.id] for t in inside if block.start - looked.get(t.id, -9) < _SPACING
+        }
+        due = [track for track in inside if track.id not in looked or block.opens_shot]
+        looked |= {track.id: block.start for track in due}
+        for frame, track, yaw, landmarks in _look(block, due, finder):
             entity, face = entity_of(track.id), track.faces[0]
             appearances.observe(frame, entity, face, landmarks if yaw < _MOST_TURNED else None)
             stillness.observe(frame, entity, face)
@@ -36,7 +42,9 @@ def described(
         if block.closes_shot:
             events += map(Picture, stillness.pictures())
             stillness = Stillness()
-        yield Scene(block, tracks, events + appearances.take(everything=block.closes_video))
+        yield Scene(
+            block, tracks, events + appearances.take(everything=prompt or block.closes_video)
+        )
 
 
 def _look(

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from asdcli.core.errors import InputError, UsageError
-from asdcli.core.files import AnyPath, cannot_write, check_output, sha256
+from asdcli.core.files import cannot_write, check_output, sha256
 from asdcli.core.geometry import around, centres, sizes, squares
 from asdcli.core.records import Progress, SoundSource, VideoInfo, interpolate
 from asdcli.formats.spreadsheets import as_text, write_csv
@@ -19,15 +19,15 @@ from asdcli.media.encoder import VideoWriter
 from asdcli.media.video import read_frames
 from asdcli.outputs.editing import cropping
 from asdcli.outputs.editing.choosing import Take, choose_takes
-from asdcli.outputs.editing.options import CLIPS, ClipOptions, Crop
-from asdcli.runs.run import Run, find_run
-from asdcli.turns.options import TURNS, TurnOptions
+from asdcli.outputs.editing.options import ClipOptions
+from asdcli.runs.run import Run
+from asdcli.turns.options import TurnOptions
 from asdcli.turns.timeline import load_timeline
 
 MANIFEST, CHECKSUMS = "manifest.csv", "SHA256SUMS"
 COLUMNS = (
     *("file", "source", "person", "name", "track", "start", "end", "frames"),
-    *("face_width", "confidence", "sync"),
+    *("face_width", "confidence", "sync", "yaw", "offset", "words"),
 )
 
 _FACE_SCALE = 1.7  # room for the hair and the open jaw
@@ -42,35 +42,15 @@ class Clipped:
     replaced: int  # how many clips the folder held before
 
 
-def clips(
-    run: Run | AnyPath | None = None,
-    *,
-    output: AnyPath | None = None,
-    crop: Crop = CLIPS.crop,
-    size: int = CLIPS.size,
-    min_length: float = CLIPS.min_length,
-    max_length: float = CLIPS.max_length,
-    min_face: float = CLIPS.min_face,
-    min_confidence: float = CLIPS.min_confidence,
-    min_sync: float | None = CLIPS.min_sync,
-    threshold: float | None = TURNS.threshold,
-    hysteresis: float = TURNS.hysteresis,
-    min_turn: float = TURNS.min_turn,
-    min_pause: float = TURNS.min_pause,
-    turns: TurnOptions | None = None,
-    force: bool = False,
-    progress: Progress | None = None,
+def cut_clips(
+    run: Run,
+    folder: Path,
+    settings: ClipOptions,
+    turns: TurnOptions,
+    force: bool,
+    progress: Progress | None,
 ) -> Clipped:
-    """Fill a folder, replacing this run's earlier clips.
-
-    crop, size: whether to show the face or the body, and the square's side in pixels.
-    min_length, max_length: the seconds under which a clip is dropped, and over which it is divided.
-    min_face, min_confidence, min_sync: the least face width, mean score and mean synchrony.
-    """
-    turns = TurnOptions(threshold, hysteresis, min_turn, min_pause).unless(turns)
-    settings = ClipOptions(crop, size, min_length, max_length, min_face, min_confidence, min_sync)
-    run = find_run(run)
-    folder = run.folder / "clips" if output is None else Path(output)
+    """Fill a folder, replacing this run's earlier clips."""
     takes, refused = choose_takes(load_timeline(run, turns), settings)
     if settings.crop == "body" and any(np.isnan(take.track.bodies).any() for take in takes):
         raise InputError(f"{run.folder} lacks some body boxes. Use --crop face, or detect again.")
@@ -80,7 +60,7 @@ def clips(
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
             scratch, rows = Path(name), []
-            stem = re.sub(r"[^\w-]", "_", run.manifest.video_id).lstrip("-")[:60]
+            stem = plain_name(run)
             for number, take in enumerate(takes, 1):
                 path = scratch / f"{stem}-{number:04}.mp4"
                 rows.append(_write(path, info, sound, take, settings))
@@ -95,6 +75,10 @@ def clips(
     return Clipped(folder / MANIFEST, [folder / row[0] for row in rows], refused, replaced)
 
 
+def plain_name(run: Run) -> str:
+    return re.sub(r"[^\w-]", "_", run.manifest.video_id).lstrip("-")[:60]
+
+
 def _write(
     path: Path,
     info: VideoInfo,
@@ -103,7 +87,7 @@ def _write(
     options: ClipOptions,
 ) -> tuple:
     """One clip, and its row of the manifest."""
-    sound = sound and sound.late_by(sound.clock.sound.of(take.track.id))
+    sound = sound and sound.late_by(take.offsets)
     times, boxes, size = take.track.times, _boxes(take, options), (options.size, options.size)
     with closing(read_frames(info, take.start, take.end)) as frames:
         if (first := next(frames, None)) is None:
@@ -116,8 +100,20 @@ def _write(
                 count += 1
     texts = map(as_text, (str(info.path), take.person.id, take.person.name, take.track.id))
     sync = "" if take.sync is None else round(take.sync, 3)
+    yaw = "" if take.yaw is None else round(take.yaw, 1)
+    offset = round(float(np.median(take.offsets.at(times))), 3)
     measures = round(take.face), round(take.confidence, 3), sync
-    return path.name, *texts, round(first.time, 6), take.end, count, *measures
+    return (
+        path.name,
+        *texts,
+        round(first.time, 6),
+        take.end,
+        count,
+        *measures,
+        yaw,
+        offset,
+        as_text(take.words),
+    )
 
 
 def _boxes(take: Take, options: ClipOptions) -> np.ndarray:

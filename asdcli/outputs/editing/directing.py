@@ -14,14 +14,16 @@ _LEAD = 0.1  # seconds by which a cut comes before the speech
 _FLICKER = 0.5  # seconds for which a face or an overlap may lapse without ending
 _SUSTAINED = 1.5  # seconds of overlap that may split the screen
 
-# What one step of a view is worth; the whole frame is worth 0. At these values, an interjection
-# repays its two cuts after about a second.
+# What one step of a view is worth; the whole frame is worth 0 unless the speaker is unseen.
+# At these values, an interjection repays its two cuts after about a second.
 _SPEAKER, _LISTENER, _ABSENT = 10, 1, -5
 _PAIR = np.array([0, 6, 20], np.int8)  # by how many of the two speak
 _CUT = 55
 
 
-def direct(people: Sequence[Tier], shot: Span, min_hold: float) -> list[tuple[float, list[Tier]]]:
+def direct(
+    people: Sequence[Tier], shot: Span, min_hold: float, unseen: spans.Spans = ()
+) -> list[tuple[float, list[Tier]]]:
     """When each view starts, and whom it shows: one, two or nobody. Ties go to earlier `people`."""
     start, end = shot
     count = max(int((end - start) / _STEP + 1e-6), 1)
@@ -47,7 +49,8 @@ def direct(people: Sequence[Tier], shot: Span, min_hold: float) -> list[tuple[fl
         if both.any():
             worth = _PAIR[np.where(both, 2, speaks[a] | speaks[b])]
             options[a, b] = np.where(seen[a] & seen[b], worth, _ABSENT)
-    options[()] = np.zeros(count, np.int8)
+    elsewhere = spans.depth(spans.bridge(spans.union(unseen), _FLICKER) - [_LEAD, 0], times) > 0
+    options[()] = np.where(elsewhere, _SPEAKER - 1, 0).astype(np.int8)
     choices, hold = list(options), max(int(np.ceil(min_hold / _STEP - 1e-6)), 1)
     path = _best_path(np.stack(list(options.values()), axis=1), min(hold, count))
     return [(start + step * _STEP, [people[one] for one in choices[view]]) for step, view in path]

@@ -38,7 +38,8 @@ class ClipOptions:
     max_length: float = 15.0  # longer turns are cut at their quietest moments
     min_face: float = 48  # median width, in the source's pixels
     min_confidence: float = 0.6  # mean probability of speaking
-    min_sync: float | None = None  # mean synchrony; None: MIN_SYNC if the run has any
+    min_sync: float | None = None  # mean synchrony; None: MIN_SYNC if it can be measured
+    max_yaw: float | None = None  # median degrees from facing the camera
 
     def __post_init__(self) -> None:
         if self.crop not in get_args(Crop):
@@ -50,6 +51,8 @@ class ClipOptions:
             raise UsageError(
                 f"--min-length must be from 0 to --max-length, now {self.max_length:g} seconds."
             )
+        if self.max_yaw is not None and not 0 < self.max_yaw <= 90:
+            raise UsageError("--max-yaw must be above 0 and at most 90 degrees.")
         if not self.min_face >= 0:
             raise UsageError("--min-face must be zero or more pixels.")
         for name in ("min_confidence", "min_sync"):

@@ -1,7 +1,9 @@
 """From turns to a plan: the views, and the crop in each."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +13,14 @@ import numpy as np
 from asdcli.core import spans
 from asdcli.core.errors import InputError, UsageError
 from asdcli.core.geometry import areas, centres, sizes
-from asdcli.core.records import interpolate
+from asdcli.core.records import VideoInfo, interpolate
 from asdcli.core.spans import Span
+from asdcli.media.video import read_frames
 from asdcli.outputs.editing.directing import direct
 from asdcli.outputs.editing.framing import frame_faces, largest_crop
 from asdcli.outputs.editing.options import MIN_HOLD, parse_aspect
 from asdcli.outputs.editing.plan import Pane, View, read_plan, unframed
+from asdcli.outputs.editing.tiles import find_tile
 from asdcli.runs.outputs import is_edited
 from asdcli.runs.run import Run
 from asdcli.turns.timeline import Tier, Timeline
@@ -34,11 +38,12 @@ class _Seen(NamedTuple):
     boxes: np.ndarray
 
 
-class _Faces:
+class Faces:
     """Each person's face boxes, by id or name."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self._rows = {}
+        self._rows, self._run = {}, timeline.run
+        self._ids = [tier.id for tier in timeline.people]
         for person in (
             tier.person for tier in timeline.tiers if tier.person and tier.person.tracks
         ):
@@ -51,6 +56,26 @@ class _Faces:
         times, faces = self._rows.get(who) or (np.empty(0), np.empty((0, 4)))
         rows = slice(*np.searchsorted(times, np.subtract(span, 1e-4)))
         return _Seen(times[rows], faces[rows])
+
+    def at(self, time: float) -> dict[str, np.ndarray]:
+        """By id, the faces in view."""
+        found = {id: self.during(id, (time - 0.001, time + 0.1)).boxes for id in self._ids}
+        return {id: boxes[0] for id, boxes in found.items() if len(boxes)}
+
+    def tile(self, who: str, time: float) -> np.ndarray:
+        """The part of the picture that is this person's own, on even pixels."""
+        face, made = self.during(who, (time, time + 1)).boxes[0], self._run.manifest
+        others = np.array([box for box in self.at(time).values() if (box != face).any()])
+        whole = np.array([0, 0, made.width, made.height])
+        if not len(others):
+            return whole
+        with closing(read_frames(self._info, max(time - 0.001, 0))) as frames:
+            tile = find_tile(frame.y, face, others) if (frame := next(frames, None)) else whole
+        return (tile + np.array([1, 1, 0, 0])) // 2 * 2
+
+    @cached_property
+    def _info(self) -> VideoInfo:
+        return self._run.video()
 
     def of(self, tiers: list[Tier], span: Span) -> dict[Tier, _Seen]:
         """Of those who are seen at all during the span."""
@@ -69,7 +94,7 @@ def find_plan(timeline: Timeline, aspect: str, min_hold: float = MIN_HOLD) -> Pl
     run, path = timeline.run, plan_path(timeline.run, aspect)
     frame, (across, down) = (run.manifest.width, run.manifest.height), parse_aspect(aspect)
     size = largest_crop(frame, across / down)
-    edited, faces = is_edited(run, path), _Faces(timeline)
+    edited, faces = is_edited(run, path), Faces(timeline)
     views = read_plan(path, frame) if edited else _choose_views(timeline, faces, size, min_hold)
 
     def framed(pane: Pane, view: View, shape: np.ndarray) -> Pane:
@@ -84,7 +109,12 @@ def find_plan(timeline: Timeline, aspect: str, min_hold: float = MIN_HOLD) -> Pl
                     f"{path}: {name} is not seen in the view at {view.start} s. "
                     "Name someone who is (asd people lists them), or give the pane keys."
                 )
-        return replace(pane, keys=frame_faces(*_joined(found), frame, shape, len(view.panes) > 1))
+        times, boxes = _joined(found)
+        tile = faces.tile(pane.people[0], float(times[len(times) // 2]))
+        tile = tile if len(found) == 1 else np.array([0, 0, *frame])
+        corner, (width, height) = np.tile(tile[:2], 2), sizes(tile).tolist()
+        keys = frame_faces(times, boxes - corner, (width, height), shape, len(view.panes) > 1)
+        return replace(pane, keys=keys + np.append(0, corner))
 
     for view in views:
         shapes = pane_sizes(size, len(view.panes))
@@ -113,17 +143,19 @@ def _shots(run: Run) -> list[Span]:
 
 
 def _choose_views(
-    timeline: Timeline, faces: _Faces, size: np.ndarray, min_hold: float
+    timeline: Timeline, faces: Faces, size: np.ndarray, min_hold: float
 ) -> list[View]:
     everyone = timeline.people
     all_shots = _shots(timeline.run)
     present = [spans.touch(spans.as_array(all_shots), tier.visible) for tier in everyone]
+    # While someone speaks from out of view, the whole scene is better than a listener.
+    unseen = spans.union(*(spans.subtract(tier.turns, tier.visible) for tier in timeline.tiers))
     views = []
     for number, shot in enumerate(all_shots):
         here = [tier for tier, seen in zip(everyone, present, strict=True) if seen[number]]
         found = faces.of(here, shot)
         people = sorted(found, key=lambda tier: -areas(found[tier].boxes).mean())
-        starts, shown = zip(*direct(people, shot, min_hold), strict=True)
+        starts, shown = zip(*direct(people, shot, min_hold, unseen), strict=True)
         for (start, end), tiers in zip(pairwise([*starts, shot[1]]), shown, strict=True):
             span = _milliseconds(start), _milliseconds(end)
             if span[0] < span[1]:
@@ -131,7 +163,7 @@ def _choose_views(
     return views
 
 
-def _panes(tiers: list[Tier], faces: _Faces, span: Span, size: np.ndarray) -> list[Pane]:
+def _panes(tiers: list[Tier], faces: Faces, span: Span, size: np.ndarray) -> list[Pane]:
     found = faces.of(tiers, span)
     left_to_right = sorted(found, key=lambda tier: centres(found[tier].boxes)[:, 0].mean())
     ids = [tier.id for tier in left_to_right]

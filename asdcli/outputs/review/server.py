@@ -66,7 +66,7 @@ def review(
 
 
 def _guarded(app: ASGIApp, port: int, secret: str) -> ASGIApp:
-    """Other sites can reach loopback through the browser, under their own name or with their origin."""
+    """Other sites can reach loopback through the browser, by their own name or origin."""
     hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:

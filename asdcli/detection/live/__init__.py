@@ -1,0 +1,1 @@
+"""Who is speaking now: the same pipeline on a source that is still playing."""
