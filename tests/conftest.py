@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -61,8 +62,16 @@ def _sample_run(detector, tmp_path_factory):
 @pytest.fixture
 def sample_run(_sample_run, tmp_path):
     """This test's own copy of the default model's run on the sample, in tmp_path/asd-out."""
-    import shutil
-
     from asdcli.runs.run import Run
 
     return Run.open(shutil.copytree(_sample_run.folder, tmp_path / "asd-out" / "sample"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    if not (program := next(filter(None, programs), None)):
+        pytest.skip("needs Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)

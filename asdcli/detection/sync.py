@@ -50,10 +50,8 @@ class _Track:
 class OffsetFollower:
     """Holds codes back until their offsets are settled, and then gives them the right sound."""
 
-    _look_ahead, _at_once = (
-        12,
-        5,
-    )  # steps that are awaited before settling any, and settled together
+    # The steps that are awaited before any is settled, and those that are settled together.
+    _look_ahead, _at_once = 12, 5
 
     def __init__(self, network: Network, timer: StageTimer, first: int) -> None:
         """The sound will be heard from `REACH` frames before frame `first`."""
@@ -166,7 +164,7 @@ class OffsetFollower:
 
 
 class PromptFollower(OffsetFollower):
-    """Holds nothing back: codes get the latest offset at once, and are weighed as evidence later."""
+    """Holds nothing back: codes get the latest offset at once, and are weighed later."""
 
     _look_ahead, _at_once = 2, 1
 

@@ -54,9 +54,8 @@ class Voices:
         usable = usable[np.argsort(times[usable], kind="stable")]
         self._times, self._vectors = times[usable], vectors[usable]
         windows, spoken = windows[usable], spoken[usable]
-        self._windows: dict[
-            str, np.ndarray
-        ] = {}  # those in which each track alone is seen to speak
+        # The windows in which each track alone is seen to speak.
+        self._windows: dict[str, np.ndarray] = {}
         for track in tracks:
             near = np.arange(*np.searchsorted(self._times, track.times[[0, -1]]))
             own = spans.covered(windows[near], seen[track.id]) > 0.7 * spoken[near]

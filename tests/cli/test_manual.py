@@ -104,6 +104,7 @@ def test_a_wheel_works_outside_the_checkout(video, tmp_path):
 NOT_KEYWORDS = {
     "detect": {"listed"},
     "evaluate": {"as_json"},
+    "review": {"no_browser"},
     "train": {"caption_model", "decoder", "images", "test", "batch_size"},
 }
 

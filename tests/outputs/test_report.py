@@ -19,16 +19,6 @@ FACE = (40, 50, 100, 110)
 MARKUP = '</script><img src=x onerror="document.title=1">{{ 7*7 }}&amp;'
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    if not (program := next(filter(None, programs), None)):
-        pytest.skip("needs Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
 @contextmanager
 def opened(browser, path):
     """The page with its video ready. It must raise no error and load nothing from elsewhere."""

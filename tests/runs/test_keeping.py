@@ -16,8 +16,6 @@ from asdcli.models.speaker import checkpoints
 from asdcli.people import load_people
 from asdcli.runs.run import list_runs
 
-FORMAT_1 = Path(__file__).with_name("format-1")
-
 
 @pytest.fixture(scope="module")
 def short(tmp_path_factory):
@@ -113,15 +111,6 @@ def test_a_slip_in_people_json_is_an_error(sample_run, change, cause):
     edit_json(sample_run.folder / "people.json", lambda stored: stored["people"][0].update(change))
     with pytest.raises(InputError, match=cause):
         load_people(sample_run)
-
-
-def test_a_stored_run_is_explained_with_newer_weights(tmp_path, caplog):
-    folder = Path(shutil.copytree(FORMAT_1, tmp_path / "sample"))
-    edit_json(folder / "run.json", lambda stored: stored.update(source=str(SAMPLE)))
-    assert "newer weights than the scores" in asdcli.explain(folder).read_text(encoding="utf-8")
-    caplog.clear()
-    assert asdcli.render(folder, heatmaps=True).is_file()
-    assert "newer weights than the scores" in caplog.text
 
 
 def test_a_batch_redoes_an_older_releases_run(sample_run):

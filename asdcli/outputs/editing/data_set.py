@@ -10,7 +10,14 @@ from asdcli.core.files import AnyPath, cannot_write, check_replaceable, is_run, 
 from asdcli.core.records import Progress
 from asdcli.core.release import VERSION
 from asdcli.formats.spreadsheets import write_csv
-from asdcli.outputs.editing.clipping import CHECKSUMS, COLUMNS, MANIFEST, Clipped, cut_clips
+from asdcli.outputs.editing.clipping import (
+    CHECKSUMS,
+    COLUMNS,
+    MANIFEST,
+    Clipped,
+    cut_clips,
+    plain_name,
+)
 from asdcli.outputs.editing.options import CLIPS, ClipOptions, Crop
 from asdcli.runs.run import MANIFEST as RUN_MANIFEST
 from asdcli.runs.run import Run, find_run, list_runs, lock
