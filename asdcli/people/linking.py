@@ -12,7 +12,8 @@ Vectors = Mapping[str, np.ndarray]
 """By track id. A track may have none."""
 
 # The mean similarity from which two groups are one person, for each kind of evidence.
-SAME_LOOK, SAME_FACE, SAME_SPEAKER = 0.7, 0.91, 0.4
+# The first and last are set on held-out people; the second is dlib's own distance of 0.6.
+SAME_LOOK, SAME_FACE, SAME_SPEAKER = 0.65, 0.91, 0.42
 _LOOK_SHARE = 0.4  # of the similarity between two speakers; the rest is their voices'
 
 

@@ -21,8 +21,8 @@ _SILENT, _DOUBTFUL = 0.1, 0.25  # mean scores under which a face surely, or prob
 _PAUSE, _PIECE, _SHORTEST = 0.3, 1.2, 0.12  # seconds
 _NEW_VOICE = 2.5  # seconds of speech that make a person of a voice that is never seen
 
-# Mean similarities between windows, set on held-out people.
-SAME_VOICE, _LIKELY_VOICE = 0.3, 0.2
+# Mean similarities between windows, set on conversations that were cut from held-out people.
+SAME_VOICE, _LIKELY_VOICE = 0.28, 0.2
 _STILL_LIPS = 0.15  # taken from the similarity to someone who is in view and silent
 _STEEPNESS = 12  # from a similarity to the log-odds of one speaker
 _NUDGE = 1.5  # the most by which a voice moves a doubtful frame's logit

@@ -1,23 +1,25 @@
-"""A run that release 0.2.0 made opens whole in every command."""
+"""The runs and checkpoints of release 0.2.0 open whole in every command."""
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import SAMPLE, SAMPLE_LABELS
+from conftest import ROOT, SAMPLE, SAMPLE_LABELS
 
 import asdcli
 from asdcli.outputs.exports import FORMATS
 from asdcli.outputs.review.session import Session
 from asdcli.turns.changing import change_people
 
-FORMAT_1 = Path(__file__).parent.with_name("format-1")
+STORED = ROOT / "tests" / "release-0.2.0"  # the first seven seconds of the sample
+RELEASED = "4c2ba25"
 
 
 @pytest.fixture
 def stored(tmp_path):
-    folder = Path(shutil.copytree(FORMAT_1, tmp_path / "asd-out" / "sample"))
+    folder = Path(shutil.copytree(STORED, tmp_path / "asd-out" / "sample"))
     manifest = json.loads((folder / "run.json").read_text()) | {"source": str(SAMPLE)}
     (folder / "run.json").write_text(json.dumps(manifest))
     return asdcli.find_run(folder)
@@ -43,4 +45,18 @@ def test_every_other_command_opens_it_and_leaves_its_scores(stored, asd, tmp_pat
     assert asdcli.reframe(stored, height=64).video.is_file()
     assert asdcli.clips(stored, size=32).files
     scores = "predictions.csv"
-    assert (stored.folder / scores).read_bytes() == (FORMAT_1 / scores).read_bytes()
+    assert (stored.folder / scores).read_bytes() == (STORED / scores).read_bytes()
+
+
+@pytest.mark.parametrize("model", ["bias", "flow"])
+def test_its_checkpoints_detect_and_explain(tmp_path, model):
+    command = ["git", "show", f"{RELEASED}:weights/{model}.safetensors"]
+    if (
+        not shutil.which("git")
+        or (shown := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode
+    ):
+        pytest.skip("needs the project's git history")
+    (weights := tmp_path / "old.safetensors").write_bytes(shown.stdout)
+    run = asdcli.detect(SAMPLE, weights=weights, out=tmp_path, start=2, end=5)
+    assert asdcli.evaluate(SAMPLE_LABELS, run).ap > 0.8
+    assert asdcli.explain(run).is_file()

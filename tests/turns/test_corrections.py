@@ -134,7 +134,7 @@ def test_corrected_labels_say_which_rows_were_reviewed(run, tmp_path):
     with path.open() as file:
         origins = np.array([row[-1] for row in csv.reader(file)][1:])
     first = rows.entity_ids == "talk:0"
-    assert spans.runs_of(rows.speaking[first]).tolist() == [[25, 75], [225, 250]]
+    assert spans.runs_of(rows.labels[first] == 1).tolist() == [[25, 75], [225, 250]]
     assert spans.runs_of(origins[first] == "reviewed").tolist() == [[175, 200], [225, 250]]
     assert set(origins[~first]) == {"model-labelled"}
     assert asdcli.evaluate(path, run).figures["f1"] == 1

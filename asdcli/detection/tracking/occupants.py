@@ -15,8 +15,8 @@ from asdcli.models.appearance import HEIGHT, WIDTH, AppearanceNetwork, portrait_
 
 _SPACING = 0.15  # least seconds between portraits
 _REMEMBERED, _COMPARED = 15, 3  # portraits: about three seconds of them, and those at each end
-# Distances are one less a correlation. On the corpus, these part one track in seventy, and notice
-# five in six changes of person.
+# Distances are one less a correlation. On held-out tracks, the second lies above 99% of the
+# distances within a track, and below 98% of those between two people.
 _OTHER_COLOURS, _OTHER_PERSON = 0.3, 0.5
 _STEADIER = 1.5  # each end must be so much more like itself, as it is not under a moving camera
 

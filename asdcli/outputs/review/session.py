@@ -31,8 +31,8 @@ class Session:
     """Only the people who change are worked out again, so that an edit is quick in a long run."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self._stamp = run, self._detected()
-        self._found = Found.read(run)
+        self.run = run
+        self._stamp, self._found = self._detected(), Found.read(run)
         self._tiers: dict[str, tuple[Tier, Json] | None] = {}  # by the person's stored entry
 
     def state(self) -> Json:
