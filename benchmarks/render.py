@@ -15,12 +15,13 @@ ASD = ("-m", "asdcli")
 REENCODE = """
 import sys
 from pathlib import Path
-from asdcli.media.encoder import VideoWriter
+from asdcli.media.encoder import QUICK, VideoWriter
 from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 
 info = probe(Path(sys.argv[1]))
-with VideoWriter(Path("copy.mp4"), info, (info.width, info.height), find_sound(info)) as writer:
+size = info.width, info.height
+with VideoWriter(Path("copy.mp4"), info, size, find_sound(info), 0, QUICK) as writer:
     for frame in read_frames(info):
         writer.write(frame.time, frame.y, frame.u, frame.v)
 """

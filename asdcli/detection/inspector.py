@@ -1,7 +1,7 @@
 """Looking inside the model on a finished run: its boxes are scored again, never detected again."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +9,13 @@ import numpy as np
 import torch
 
 from asdcli.core.errors import InputError
+from asdcli.core.records import Track
 from asdcli.detection.crops import regions
 from asdcli.detection.scoring import score
 from asdcli.detection.streaming import stream_tracks
 from asdcli.detection.tracking.given import entity_of, unbroken
+from asdcli.media.frame import Frame
+from asdcli.media.source import WatchedSource
 from asdcli.models.speaker import checkpoints
 from asdcli.models.speaker.network import probability
 from asdcli.runs.run import BODIES, Run
@@ -54,11 +57,16 @@ class Inspector:
             _log.warning(self.caveat)
 
     def explanations(
-        self, ablations: bool = True, evidence: bool = False, around: float | None = None
+        self,
+        ablations: bool = True,
+        evidence: bool = False,
+        around: float | None = None,
+        watch: Callable[[Frame], None] | None = None,
     ) -> Generator[Explanation]:
         """Pieces of every track, each in order, a few seconds behind the picture being read.
 
-        With `around`, only the few seconds on each side of that time are read.
+        With `around`, only the few seconds on each side of that time are read. With `watch`, all of
+        the run is read if it has any track, and each frame is shown to it on another thread.
         """
         run, spec, options = self._run, self._network.spec, self._run.manifest.options
         tracks, reach = run.tracks(), spec.window / spec.rate / 2
@@ -79,13 +87,14 @@ class Inspector:
 
         def explain(codes: Tensors) -> Tensors:
             values = self._network.explain(codes, without, ignore_sync, ablations)
-            return values | (
-                {"evidence": self._network.evidence(codes, without)} if evidence else {}
-            )
+            if evidence:
+                values["evidence"] = self._network.evidence(codes, without)
+            return values
 
+        source = watch and WatchedSource(run.video(), sound, run.manifest.span, watch)
         with (
             devices.shared_cores(self._device),
-            stream_tracks(run.video(), sound, spec, list(parts.values())) as inputs,
+            stream_tracks(run.video(), sound, spec, list(parts.values()), source) as inputs,
         ):
             for scores in score(self._network, inputs, without, explain):
                 times = (scores.first + np.arange(len(scores.values["talk"]))) / spec.rate
@@ -94,6 +103,10 @@ class Inspector:
                 values["score"] = probability(logits, ignore_sync).numpy()
                 if evidence:
                     values["evidence_heatmap"] = scores.values["evidence"]
-                boxes = regions(parts[scores.track_id], times, spec)
-                boxes["evidence"] = boxes["face"]
+                boxes = self.regions(parts[scores.track_id], times)
                 yield Explanation(entity_of(scores.track_id), times, values, boxes)
+
+    def regions(self, track: Track, times: np.ndarray) -> dict[str, np.ndarray]:
+        """The (T, 4) boxes that each kind of map covers."""
+        boxes = regions(track, times, self._network.spec)
+        return boxes | {"evidence": boxes["face"]}

@@ -67,9 +67,10 @@ def stream_tracks(
     sound: SoundSource | None,
     spec: Spec,
     tracks: list[Track],
+    source: Source | None = None,
 ) -> Iterator[Iterator[list[TrackInputs]]]:
-    """Model inputs for known tracks, none of which has a gap."""
+    """Model inputs for known tracks without gaps. By default, only their time is read."""
     offsets = sound.clock.sound if sound else IN_STEP
-    source = FileSource(info, sound, *span_of(tracks))
+    source = source or FileSource(info, sound, *span_of(tracks))
     with stream(source, spec, partial(replay, tracks=tracks), offsets) as inputs:
         yield inputs

@@ -1,7 +1,7 @@
 """Where the pipeline's frames and sound come from."""
 
-from collections.abc import Generator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Protocol
 
 from asdcli.core.records import SoundSource, VideoInfo
@@ -63,3 +63,19 @@ class FileSource:
 
     def missing(self) -> list[Span]:
         return self._missing
+
+
+class WatchedSource(FileSource):
+    """Shows each frame to `watch` as it passes, which saves decoding it a second time."""
+
+    def __init__(
+        self, info: VideoInfo, sound: SoundSource | None, span: Span, watch: Callable[[Frame], None]
+    ) -> None:
+        super().__init__(info, sound, *span)
+        self._watch = watch
+
+    def frames(self) -> Generator[Frame]:
+        with closing(super().frames()) as frames:
+            for frame in frames:
+                self._watch(frame)
+                yield frame

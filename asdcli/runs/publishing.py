@@ -12,7 +12,7 @@ from typing import Any
 
 from asdcli.core.errors import InputError
 from asdcli.core.files import cannot_write, sha256
-from asdcli.runs.run import MANIFEST, Manifest, Run, lock
+from asdcli.runs.run import MANIFEST, OFFSETS, Manifest, Run, lock
 
 KEPT = "kept-runs"  # inside the output folder
 _SLACK = 1e-3  # seconds
@@ -84,7 +84,8 @@ def _swap_in(scratch: Path, folder: Path, new: Manifest) -> Run:
         (scratch / MANIFEST).write_text(new.to_json(), encoding="utf-8")
         (scratch / MANIFEST).replace(folder / MANIFEST)
         return Run(folder, new)
-    disposable = old and old.files.keys() <= new.files.keys()  # nothing was made from it
+    # Whether nothing was made from it. Detection itself writes offsets.json only now and then.
+    disposable = old and old.files.keys() <= {*new.files, OFFSETS}
     new = replace(new, outputs=old.outputs if old else {})
     (scratch / MANIFEST).write_text(new.to_json(), encoding="utf-8")
     kept = _set_aside(folder) if folder.exists() else None

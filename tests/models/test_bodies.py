@@ -65,7 +65,7 @@ def test_a_body_is_in_the_frame_and_holds_the_visible_face(regressor, frame, fac
 
 def test_loading_imports_nothing_heavy():
     code = (
-        "import sys, torch; from asdcli.tracking.bodies import body_stage;"
+        "import sys, torch; from asdcli.detection.tracking.bodies import body_stage;"
         "body_stage('regressor', torch.device('cpu'));"
         "assert not {'timm', 'torchvision', 'ultralytics'} & set(sys.modules)"
     )

@@ -42,7 +42,7 @@ def run(find, tracks, pictures=None, may_add=True):
     """Each track as the run folder would hold it."""
     stage = detector_stage(find, lambda _, faces: np.tile(GUESS, (len(faces), 1)))
     parts = defaultdict(list)
-    for block, present in stage(replay(blocks(pictures or frames(), 25), tracks), may_add):
+    for block, present, _ in stage(replay(blocks(pictures or frames(), 25), tracks), may_add):
         for track in present:
             rows = np.column_stack([track.times, track.faces, track.bodies])
             parts[track.id].append(rows[block.holds(track.times)])
@@ -152,7 +152,7 @@ def forbid(event, _):  # raised before the call is made, so nothing leaves this 
     if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect"):
         raise SystemExit(event)
 sys.addaudithook(forbid)
-from asdcli.tracking.yolo import import_ultralytics
+from asdcli.models.yolo import import_ultralytics
 import_ultralytics()
 from ultralytics import utils
 assert not utils.ONLINE and not utils.AUTOINSTALL and "OMP_NUM_THREADS" not in os.environ

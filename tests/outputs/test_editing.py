@@ -181,10 +181,10 @@ def test_clips_hold_exactly_the_frames_of_one_speaker(run):
     rows = manifest_of(done)
     assert [(r["name"], r["start"], r["end"], r["frames"]) for r in rows] == [
         ("P1", "0.0", "3.0", "75"),
-        ("'=Bo", "3.2", "7.0", "95"),
+        ("'=Bo", "3.2", "6.8", "90"),
     ]
     frames = frames_of(done.files[1])
-    assert [source_of(f, 32, 32)[2] for f in frames] == [n % 30 for n in range(80, 175)]
+    assert [source_of(f, 32, 32)[2] for f in frames] == [n % 30 for n in range(80, 170)]
     assert source_of(frames[0], 32, 32)[:2] == pytest.approx((255, 70), abs=4)
     assert beep_in(done.files[1]) == pytest.approx(1.8, abs=0.005)
     body = frames_of(clips(run, size=64, crop="body").files[0])[0]
@@ -208,7 +208,7 @@ def test_each_filter_turns_its_clip_away(tmp_path, video):
     tracks[1] = replace(tracks[1], faces=tracks[1].faces / 2)
     tracks[2].scores[:] = 0.55
     run = make_run(tmp_path, video, tracks)
-    with pytest.raises(InputError, match="did not measure synchrony"):
+    with pytest.raises(InputError, match="no sound by which to measure"):
         clips(run, min_sync=0.3)
     lines = [f"talk:{n},{2 * n + 1},{0.2 if n == 3 else 0.8}\n" for n in range(5)]
     (run.folder / "sync.csv").write_text("entity_id,frame_timestamp,sync\n" + "".join(lines))
@@ -254,4 +254,4 @@ def test_command_line(run, asd, tmp_path):
     done = asd("reframe", "--aspect", "16:9", "--height", "36", "--output", "wide.mp4")
     assert probe(tmp_path / done.stdout.strip()).width == 64
     done = asd("clips", "--size", "32", "--min-length", "3.5")
-    assert "Clips written: 1; 1 below --min-length" in done.stderr
+    assert "Clips written: 1; 1 left out by --min-length" in done.stderr

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import wave
+from itertools import accumulate
 
 import av
 import pytest
@@ -131,10 +132,10 @@ def frames_in(time_range):
 
 def test_otio(run):
     tracks = otio_tracks(export(run, format="otio"))
-    assert [clip["name"] for clip in tracks["Video"]] == [A, B, A]
+    assert [clip["name"] for clip in tracks["Video"]] == [A, B, "whole frame", A]
     starts, lengths = zip(*(frames_in(c["source_range"]) for c in tracks["Video"]), strict=True)
-    assert starts == (0, lengths[0], 225)  # nothing is left out or shown twice
-    assert (starts[1] + lengths[1], sum(lengths)) == (225, 300)
+    assert [*starts, 300] == [0, *accumulate(lengths)]  # nothing is left out or shown twice
+    assert starts[-1] == 225
     assert {c["media_reference"]["target_url"] for c in tracks["Video"]} == {SAMPLE.as_uri()}
     assert [frames_in(clip["source_range"]) for clip in tracks["Audio"]] == [(0, 300)]
 
@@ -173,7 +174,7 @@ def test_otio_has_the_cuts_of_a_reframing_with_another_hold(run):
     assert starts == [view.start for view in views] == [0, 9]
 
 
-@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"captions"}))
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"captions", "srt", "txt"}))
 def test_a_run_with_nobody_exports(tmp_path, format):
     assert export(make_run(tmp_path, SAMPLE, []), format=format).name == FORMATS[format][0]
 
@@ -206,7 +207,7 @@ def test_command_line(run, asd, tmp_path):
 
 def test_exports_and_the_summary_import_nothing_slow(run):
     script = (
-        "import sys; from asdcli.exports.writing import export; from asdcli.runs import find_run;"
+        "import sys; from asdcli import export, find_run;"
         "from asdcli.cli.summary import print_summary; run = find_run(sys.argv[1]);"
         "print_summary(run); export(run, format='eaf');"
         "assert not {'torch', 'scipy', 'pandas', 'av', 'cv2'} & set(sys.modules)"

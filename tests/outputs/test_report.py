@@ -79,7 +79,7 @@ def test_the_page_stands_alone_and_seeks(sample_run, asd, browser, tmp_path):
 def unexplained(monkeypatch):
     """For staged runs, whose model never ran: treat it as one that offers no explanations."""
     monkeypatch.setattr(
-        "asdcli.detection.inspector.Inspector", lambda *_: SimpleNamespace(offers=())
+        "asdcli.detection.inspector.Inspector", lambda *_: SimpleNamespace(offers=(), caveat=None)
     )
 
 
@@ -136,14 +136,14 @@ def test_a_dubbed_video_is_a_warning_until_sync_is_ignored(tmp_path, unexplained
     assert "looks dubbed" not in explain(run).read_text("utf-8")
 
 
-def test_a_run_without_audio_claims_none_and_reports_both_passes(sample_run):
+def test_a_run_without_audio_claims_none_and_reports_progress(sample_run):
     set_tracks(sample_run, [sample_run.tracks()[0].select(slice(0, 25))])
     options, steps = sample_run.manifest.options | {"no_audio": True}, []
     run = changed(sample_run, options=options, span=(0, 1), frames=25)
     page = explain(run, progress=lambda *step: steps.append(step)).read_text("utf-8")
     assert "--no-audio" in page and "without face" in page
     assert "without audio" not in page and "all streams" not in page
-    assert steps == sorted(steps) and steps[0][0] <= 25 and steps[-1] == (50, 50)
+    assert steps == sorted(steps) and steps[-1] == (25, 25)
 
 
 def test_doubts_are_lingering_uncorrected_scores():

@@ -165,7 +165,7 @@ def test_a_narrow_window_and_a_source_that_browsers_cannot_play(tmp_path, browse
         page.page.locator("video").evaluate(
             "video => video.paused || new Promise((done) => (video.onpause = done))"
         )
-        assert page.page.evaluate("player.time") == pytest.approx(5.5, abs=0.15)
+        assert page.page.evaluate("player.time") == pytest.approx(5.4, abs=0.01)
         page.page.get_by_role("button", name="Delete turn").click()
         page.settle()
     assert exported(run) == []

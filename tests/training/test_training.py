@@ -102,7 +102,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(data, tmp_path):
         train(data, tmp_path / "stopped", Watchers(training=stop), **options)
     notes = []
     train(data, tmp_path / "stopped", Watchers(note=notes.append), **options)
-    assert notes == ["Resuming after step 2 of 4."]
+    assert notes == [
+        "Holding out 1 of 2 videos to validate on: two.mp4",
+        "Resuming after step 2 of 4.",
+    ]
     whole, resumed = (
         torch.load(tmp_path / name / "state.pt")["network"] for name in ("whole", "stopped")
     )
@@ -122,7 +125,7 @@ def test_a_finished_run_is_known_by_its_labels_and_needs_its_checkpoint(data, tm
     assert count == 2
     torch.save(state, tmp_path / "state.pt")  # as earlier releases wrote it
     train(data, tmp_path, Watchers(note=notes.append), **BRIEF)
-    assert "finished already" in notes[0]
+    assert "finished already" in notes[-1]
     best.unlink()
     with pytest.raises(InputError, match=r"best\.safetensors is gone"):
         train(data, tmp_path, **BRIEF)
@@ -256,8 +259,8 @@ def test_the_flow_papers_ablations_train(data, tmp_path, options, encoders):
 
 
 def test_a_teacher_labels_unlabelled_video_and_staging_keeps_labels_true(tmp_path):
-    for name in ("a", "b"):
-        save(tmp_path / name, pictures_of(SAMPLE, 480, 7), sound_of(SAMPLE, 16000)[:112000])
+    for name, width in (("a", 480), ("b", 464)):
+        save(tmp_path / name, pictures_of(SAMPLE, width, 7), sound_of(SAMPLE, 16000)[:112000])
     (tmp_path / "broken.mp4").touch()
     (tmp_path / "held-out.txt").write_text("b.*\n")
     options = TrainOptions(teacher="bias", out=tmp_path / "out", hold_out=tmp_path / "held-out.txt")

@@ -1,7 +1,7 @@
 """Boxes, name tags, importance bars and flow pictures and captions."""
 
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -10,7 +10,7 @@ from asdcli.outputs.overlay.canvas import Canvas, Rect, Sprite, even
 from asdcli.outputs.overlay.figures import Figure, shown_name
 from asdcli.outputs.overlay.heat import STREAMS
 from asdcli.outputs.overlay.layout import BELOW, LEFT, RIGHT, Layout
-from asdcli.outputs.overlay.lettering import LINE, shorten, text_width, wrap
+from asdcli.outputs.overlay.lettering import LINE, letter, shorten, text_width, wrap
 from asdcli.outputs.overlay.motion import Motion
 from asdcli.outputs.overlay.palette import GREY, INK, WHITE, Colour
 
@@ -88,12 +88,12 @@ class Marks:
         width, height = label + bar + number + 4 * gap, len(STREAMS) * row + gap
         if not (spot := self._panel("importance", figure, face, width, height)):
             return
-        left = spot.left + label + 2 * gap
-        for index, (stream, gate) in enumerate(zip(STREAMS, gates.tolist(), strict=True)):
-            top = spot.top + even(gap / 2) + index * row
-            canvas.write(stream, size, WHITE, spot.left + gap, top)
-            canvas.write(f"{gate:.2f}", size, WHITE, left + bar + gap, top)
-            track = Rect(left, top + even(0.4 * size), left + bar, top + even(size))
+        left, top = spot.left + label + 2 * gap, spot.top + even(gap / 2)
+        canvas.blend(_column(STREAMS, size, row, canvas.matrix), spot.left + gap, top)
+        numbers = tuple(f"{gate:.2f}" for gate in gates.tolist())
+        canvas.blend(_column(numbers, size, row, canvas.matrix), left + bar + gap, top)
+        for index, gate in enumerate(gates.tolist()):
+            track = Rect.at(left, top + index * row + even(0.4 * size), bar, even(0.6 * size))
             canvas.fill(track, WHITE, 0.2)
             canvas.fill(track._replace(right=left + round(gate * bar)), figure.colour)
 
@@ -142,3 +142,13 @@ def _loudspeaker(side: int, matrix: int) -> Sprite:
         draw.arc((46 - radius, 50 - radius, 46 + radius, 50 + radius), -48, 48, 255, 8)
     mask = np.asarray(image.resize((side, side), Image.Resampling.LANCZOS))
     return Sprite.of_mask(mask, INK, matrix)
+
+
+@lru_cache(maxsize=256)
+def _column(texts: tuple[str, ...], size: int, row: int, matrix: int) -> Sprite:
+    """Lines of text as one picture, since each blend costs far more than its pixels do."""
+    masks = [letter(text, size) for text in texts]
+    whole = np.zeros((len(masks) * row + len(masks[0]), max(m.shape[1] for m in masks)), np.uint8)
+    for index, mask in enumerate(masks):
+        whole[index * row :][: len(mask), : mask.shape[1]] |= mask
+    return Sprite.of_mask(whole, WHITE, matrix)

@@ -10,7 +10,7 @@ from asdcli.captions.store import TurnCaption, caption_turns, model_needed
 from asdcli.core.errors import InputError, UsageError
 from asdcli.core.files import AnyPath
 from asdcli.core.records import Progress, VideoInfo
-from asdcli.media.encoder import VideoWriter
+from asdcli.media.encoder import QUICK, VideoWriter
 from asdcli.media.frame import Frame
 from asdcli.media.video import read_frames
 from asdcli.outputs.overlay.figures import Figures
@@ -75,7 +75,7 @@ def render(
         if flow:
             painter.motion = Motion(run.manifest.shots)
         frames = stack.enter_context(closing(run_frames(run, info, progress)))
-        with VideoWriter(scratch, info, size, run.sound(), run.manifest.span[0]) as writer:
+        with VideoWriter(scratch, info, size, run.sound(), run.manifest.span[0], QUICK) as writer:
             for frame in frames:
                 writer.write(frame.time, *painter.paint(frame))
     return path

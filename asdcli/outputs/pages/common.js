@@ -21,7 +21,10 @@ class Player {
   constructor(video, origin, moved) {
     Object.assign(this, { video, origin, moved, span: null });
     const follow = () => {
-      if (this.span && !video.paused && this.time >= this.span[1]) video.pause();
+      if (this.span && !video.paused && this.time >= this.span[1]) {
+        video.pause();
+        video.currentTime = this.span[1] - this.origin - 0.001; // so that it is still at the playhead
+      }
       moved();
       if (!video.paused) requestAnimationFrame(follow);
     };
@@ -45,7 +48,7 @@ class Player {
 
   toggle() {
     if (!this.video.paused) return this.video.pause();
-    if (this.span && this.time >= this.span[1]) this.span = null;
+    if (this.span && this.time >= this.span[1] - 0.01) this.span = null;
     this.video.play().catch(() => {}); // a pause or a new source may interrupt it
   }
 }

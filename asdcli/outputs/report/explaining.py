@@ -11,16 +11,18 @@ from urllib.parse import quote
 from asdcli.core.errors import UsageError
 from asdcli.core.files import AnyPath
 from asdcli.core.records import Progress
+from asdcli.media.encoder import QUICK, VideoWriter
+from asdcli.outputs.overlay.rendering import run_frames
 from asdcli.outputs.report.findings import Findings, gather
 from asdcli.outputs.report.page import write_page
-from asdcli.outputs.report.pictures import take_pictures
+from asdcli.outputs.report.pictures import Photographer, preview_size
 from asdcli.people import Person
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run, find_run
 from asdcli.turns.timeline import load_timeline
 
 if TYPE_CHECKING:
-    from asdcli.detection.inspector import Explanation
+    from asdcli.detection.inspector import Explanation, Inspector
 
 REPORT = "report.html"
 EMBEDDED = 600  # seconds of preview that a page holds; browsers choke on much more
@@ -61,40 +63,38 @@ def explain(
             preview = stack.enter_context(run_output(run, beside, force))
         else:
             preview = Path(stack.enter_context(TemporaryDirectory()), "preview.mp4")
-        findings, offered, caveat = _look_inside(run, people, device, progress)
-        samples = [sample for found in findings.values() for sample in found.strip]
-        drawing = _second_half(progress) if progress and offered else progress
-        pictures = take_pictures(run, info, people, samples, preview, drawing)
+        from asdcli.detection.inspector import Inspector
+
+        inspector, size = Inspector(run, device), preview_size(info)
+        with VideoWriter(preview, info, size, run.sound(), start, QUICK) as writer:
+            regions = inspector.regions if inspector.offers else None
+            photographer = Photographer(people, info.fps, writer, regions)
+            findings = _look(run, people, inspector, photographer, progress)
         video = quote(os.fsencode(beside.name)) if beside else preview
-        write_page(scratch, timeline, findings, pictures, video, offered, caveat)
+        pictures = photographer.pictures(findings)
+        write_page(scratch, timeline, findings, pictures, video, inspector.offers, inspector.caveat)
     return path
 
 
-def _look_inside(
-    run: Run, people: Sequence[Person], device: str, progress: Progress | None
-) -> tuple[dict[str, Findings], tuple[str, ...], str | None]:
-    """The findings, what the model offers, and any warning about them."""
-    from asdcli.detection.inspector import Inspector
+def _look(
+    run: Run,
+    people: Sequence[Person],
+    inspector: "Inspector",
+    photographer: Photographer,
+    progress: Progress | None,
+) -> dict[str, Findings]:
+    """One pass over the video serves both the model and the pictures."""
+    if not (inspector.offers and any(person.tracks for person in people)):
+        with closing(run_frames(run, run.video(), progress)) as frames:
+            for frame in frames:
+                photographer.take(frame)
+        return gather(people, ())
 
-    inspector = Inspector(run, device)
-    if not (offered := inspector.offers):
-        return gather(people, ()), offered, None
-    with closing(inspector.explanations(evidence=True)) as pieces:
-        findings = gather(people, _first_half(pieces, run, progress) if progress else pieces)
-    return findings, offered, inspector.caveat
+    def counted(pieces: Iterable["Explanation"]) -> Iterator["Explanation"]:
+        for piece in pieces:
+            yield piece
+            if progress:
+                progress(photographer.frames, max(run.manifest.frames, photographer.frames))
 
-
-def _first_half(
-    pieces: Iterable["Explanation"], run: Run, progress: Progress
-) -> Iterator["Explanation"]:
-    """The video is read twice: for the model, and then for the pictures."""
-    (start, end), frames = run.manifest.span, run.manifest.frames
-    reached = start
-    for piece in pieces:
-        reached = min(piece.times.max(initial=reached), end)
-        progress(int(frames * (reached - start) / (end - start)), 2 * frames)
-        yield piece
-
-
-def _second_half(progress: Progress) -> Progress:
-    return lambda done, total: progress(total + done, 2 * total)
+    with closing(inspector.explanations(evidence=True, watch=photographer.take)) as pieces:
+        return gather(people, counted(pieces))

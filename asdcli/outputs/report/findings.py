@@ -68,12 +68,7 @@ class Findings:
 
 def gather(people: Sequence[Person], pieces: Iterable["Explanation"]) -> dict[str, Findings]:
     """By track id. Of the heatmaps, only those that will be shown are kept."""
-    tracks = [track for person in people for track in person.tracks]
-    tracks.sort(key=lambda track: np.ptp(track.times), reverse=True)
-    found = {
-        track.id: Findings(track, _strip_times(track) if rank < _STRIPS else [])
-        for rank, track in enumerate(tracks)
-    }
+    found = {track.id: Findings(track, times) for track, times in strip_times(people)}
 
     def noted() -> Generator["Explanation"]:
         for piece in pieces:
@@ -89,7 +84,14 @@ def gather(people: Sequence[Person], pieces: Iterable["Explanation"]) -> dict[st
     return found
 
 
-def _strip_times(track: ScoredTrack) -> list[float]:
+def strip_times(people: Sequence[Person]) -> list[tuple[ScoredTrack, list[float]]]:
+    """Every track, and the times at which its strip shows it."""
+    tracks = [track for person in people for track in person.tracks]
+    tracks.sort(key=lambda track: np.ptp(track.times), reverse=True)
+    return [(track, _times(track) if rank < _STRIPS else []) for rank, track in enumerate(tracks)]
+
+
+def _times(track: ScoredTrack) -> list[float]:
     count = int(np.clip(2 * (track.times[-1] - track.times[0]), 1, _STRIP_LENGTH))
     rows = ((np.arange(count) + 0.5) / count * len(track.times)).astype(int)
     return (track.times[rows] - 0.03).tolist()  # the model's frames lie a little off the video's

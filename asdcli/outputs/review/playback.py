@@ -8,7 +8,7 @@ import numpy as np
 
 from asdcli.core.records import SoundSource, VideoInfo
 from asdcli.media.container import open_media, picture_stream
-from asdcli.media.encoder import VideoWriter
+from asdcli.media.encoder import HURRIED, VideoWriter
 from asdcli.media.sound import SAMPLE_RATE, Soundtrack
 from asdcli.media.survey import survey
 from asdcli.media.video import read_frames
@@ -42,10 +42,9 @@ def converted(info: VideoInfo, sound: SoundSource | None, piece: int) -> bytes:
     start, scale = piece * PIECE, min(_LONGEST_SIDE / max(info.width, info.height), 1)
     size = round(info.width * scale), round(info.height * scale)
     with TemporaryDirectory() as folder:
+        path = Path(folder, "piece.mp4")
         with (
-            VideoWriter(
-                path := Path(folder, "piece.mp4"), info, size, sound, start, True
-            ) as writer,
+            VideoWriter(path, info, size, sound, start, HURRIED) as writer,
             closing(read_frames(info, start, start + PIECE, longest_side=_LONGEST_SIDE)) as frames,
         ):
             for number, frame in enumerate(frames):
