@@ -17,7 +17,7 @@ $(VENV)/.has-%: pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt -e '.$(if $(filter core,$*),,[$*])'
 	touch $@
 
-.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies appearance looks voice scene flow-ablation
+.PHONY: install pins demo test lint bench bench-gpu accuracy weights bias flow bodies appearance looks proposer voice scene flow-ablation
 
 install: $(VENV)/.has-$(EXTRAS)
 
@@ -42,7 +42,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/.has-ray
+bench: $(VENV)/.has-ray $(VENV)/.has-transcribe
 	$(BIN)/python benchmarks/speed.py $(SHARED)/eval
 	$(BIN)/python benchmarks/commands.py $(CLIP)
 	$(BIN)/python benchmarks/render.py $(CLIP)
@@ -50,18 +50,21 @@ bench: $(VENV)/.has-ray
 	$(BIN)/python benchmarks/evaluate.py
 	$(BIN)/python benchmarks/train.py $(SHARED)/corpus/talkvid
 	$(BIN)/python benchmarks/scale.py $(CLIP)
+	$(BIN)/python benchmarks/words.py $(SHARED)
+	$(BIN)/python benchmarks/live.py $(SHARED)/eval
 
-bench-gpu: $(VENV)/.has-core
+bench-gpu: $(VENV)/.has-transcribe
 	$(BIN)/python benchmarks/gpu.py "$(if $(wildcard $(CLIP)),$(CLIP),$(VIDEO))"
 
 accuracy: $(VENV)/.has-core
 	$(BIN)/python benchmarks/accuracy.py $(SHARED)/eval
 	$(BIN)/python benchmarks/accuracy.py $(SHARED)/eval --forms
+	$(BIN)/python benchmarks/accuracy.py $(SHARED)/eval --awkward
 	$(BIN)/python benchmarks/ablation.py $(SHARED)/corpus asd-train/cache
 	$(BIN)/python benchmarks/people.py $(SHARED)
 
 # The bundled weights. BIAS crops bodies where the regressor puts them, so that comes first.
-weights: bodies appearance voice bias flow
+weights: proposer bodies appearance voice bias flow
 
 TRAIN := $(BIN)/asd train $(SHARED)/corpus --faces yunet --hold-out weights/held-out.txt \
 	--cache asd-train/cache
@@ -70,7 +73,9 @@ bias: $(VENV)/.has-core
 	$(TRAIN) --out asd-train/bias-1 --epochs 220 --batch-frames 5000 --learning-rate 0.003
 	$(TRAIN) --out asd-train/bias-2 --weights asd-train/bias-1/best.safetensors \
 		--epochs 55 --batch-frames 2000 --learning-rate 0.0007 --seed 1
-	cp asd-train/bias-2/best.safetensors weights/bias.safetensors
+	$(TRAIN) --out asd-train/bias-3 --weights asd-train/bias-2/best.safetensors \
+		--epochs 20 --batch-frames 1500 --learning-rate 0.001 --seed 2
+	cp asd-train/bias-3/best.safetensors weights/bias.safetensors
 
 flow: $(VENV)/.has-core
 	$(TRAIN) --out asd-train/flow --model flow --epochs 60
@@ -80,6 +85,9 @@ bodies appearance: $(VENV)/.has-train
 	$(BIN)/python -m weights.recipes.$@ $(SHARED)/corpus weights/$@.safetensors
 
 looks: appearance
+
+proposer: $(VENV)/.has-core
+	$(BIN)/python -m weights.recipes.$@ $(SHARED)/corpus weights/$@.safetensors
 
 voice: $(VENV)/.has-core
 	$(BIN)/python -m pip download --quiet --no-deps --dest asd-train Resemblyzer==0.1.4

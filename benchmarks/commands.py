@@ -15,7 +15,9 @@ COMMANDS = {
     "--help": "",
     "models": "",
     f"evaluate --gt {LABELS}": f"evaluate('{LABELS}')",
-    "export --format eaf": "export(format='eaf')",
+    "export --format eaf -o turns.eaf --force": "export(format='eaf')",
+    "import turns.eaf": "import_turns('turns.eaf')",
+    "transcribe --from words.srt": "transcribe(source='words.srt')",
     "people": "",
     "explain": "explain()",
     "render": "render()",
@@ -29,6 +31,7 @@ def measure(video: Path) -> list[tuple[str, str]]:
     """For each command, its times and its peak memory."""
     timed(*ASD, "detect", video, "--device", "cpu")
     Path(LABELS).write_bytes(Path("asd-out", video.stem, "predictions.csv").read_bytes())
+    Path("words.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nHello\n")
     base, cells = decoding(video), []
     for command, call in COMMANDS.items():
         seconds, peak = timed(*ASD, *command.split())
@@ -44,4 +47,4 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
     short, long = measure(source), measure(looped(source, 120, Path("long.mp4")))
 heading("Command", "As given: CLI / Python", "Peak MB", "2 min: CLI / Python", "Peak MB")
 for command, first, second in zip(COMMANDS, short, long, strict=True):
-    row(f"`asd {command.removesuffix(f' {LABELS}')}`", *first, *second)
+    row(f"`asd {command.partition(' -o ')[0]}`", *first, *second)

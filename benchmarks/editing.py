@@ -17,7 +17,9 @@ from asdcli.core.records import SPEAKING_AUDIBLE
 from asdcli.formats.ava import read_rows, write_rows
 from asdcli.formats.tracks import to_rows
 from asdcli.outputs.editing.reframing import reframe
-from asdcli.people import load_people, write_people
+from asdcli.outputs.review.session import Session
+from asdcli.people import load_people
+from asdcli.people.roster import write_people
 from asdcli.runs.run import BODIES, MANIFEST, PREDICTIONS, Run
 from asdcli.turns.speech import load_voice, write_voice
 
@@ -25,9 +27,9 @@ ASD = (sys.executable, "-m", "asdcli")
 
 
 def seconds(*command: object) -> float:
-    """The best of three."""
+    """The better of two."""
     times = []
-    for _ in range(3):
+    for _ in range(2):
         began = time.perf_counter()
         subprocess.run(list(map(str, command)), check=True, capture_output=True)
         times.append(time.perf_counter() - began)
@@ -51,8 +53,8 @@ def framing(run: Run, labels: Path) -> str:
     )
 
 
-def repeated(run: Run, folder: Path, length: float = 3600) -> Run:
-    """The run again and again, as if its video were that long."""
+def repeated(run: Run, folder: Path, length: float = 3600, casts: int = 1) -> Run:
+    """The run again and again, as if its video were that long and had so many sets of people."""
     manifest, people = run.manifest, load_people(run)
     starts = np.arange(0, length, manifest.span[1])
     groups = [
@@ -62,7 +64,9 @@ def repeated(run: Run, folder: Path, length: float = 3600) -> Run:
             for track in person.tracks
         ]
         for person in people
+        if person.tracks
     ]
+    groups = [group[number::casts] for group in groups for number in range(casts)]
     tracks = [track for group in groups for track in group]
     for name in (PREDICTIONS, BODIES):
         size = manifest.width, manifest.height
@@ -73,6 +77,17 @@ def repeated(run: Run, folder: Path, length: float = 3600) -> Run:
     longer = replace(manifest, span=(0, starts[-1] + manifest.span[1]), shots=shots, files={})
     (folder / MANIFEST).write_text(longer.to_json())
     return Run.open(folder)
+
+
+def reviewing(run: Run) -> str:
+    began, session = time.perf_counter(), Session(run)
+    state, opened = session.state(), time.perf_counter()
+    marks = [{"person": "P1", "speaking": [[100, 101]]}]
+    session.change({"action": "mark", "marks": marks, "version": state["version"]})
+    return (
+        f"reviewing two hours with {len(state['lanes']) - 1} people: {opened - began:.1f} s to open, "
+        f"{time.perf_counter() - opened:.2f} s to save a change"
+    )
 
 
 def main(shared: Path, model: str | None) -> None:
@@ -87,8 +102,9 @@ def main(shared: Path, model: str | None) -> None:
         print(f"reframe {ours:.2f} s, plain re-encode {plain:.2f} s: {ours / plain:.2f} times")
         hour = repeated(run, out / "hour")
         print(f"an hour-long run of {len(hour.rows()):,} rows:")
-        for format in ("turns", "rttm", "eaf", "textgrid", "vtt", "json", "otio", "ava-official"):
+        for format in ("turns", "rttm", "eaf", "textgrid", "vtt", "json", "otio", "ava"):
             print(f"  {format}: {seconds(*ASD, 'export', hour.folder, '--format', format):.2f} s")
+        print(reviewing(repeated(run, out / "two-hours", 7200, 7)))
 
 
 if __name__ == "__main__":

@@ -1,91 +1,129 @@
-"""Measure linking and diarization.
+"""Who spoke when: diarization, linking and clips on labelled video, and grouping at scale.
 
-    python benchmarks/people.py ../shared [MODEL]
-
-Linking is scored on videos cut together from people whom the appearance network was neither
-trained nor tuned on. A person's four shots come from one recording, each at its own framing and
-exposure and some mirrored, so clothes and background recur, as they do in an interview.
+python benchmarks/people.py ../shared
 """
 
+import csv
 import sys
 import tempfile
-from contextlib import closing
-from itertools import combinations, islice
+import time
+import tracemalloc
+from itertools import combinations
 from pathlib import Path
 
-import av
 import numpy as np
-import torch
+from common import heading, row
 
-from asdcli import Detector, evaluate
-from asdcli.core.geometry import areas, around, centres, sizes
-from asdcli.media.video import probe, read_frames
-from asdcli.models.faces.mtcnn import Mtcnn
+import asdcli
+from asdcli.core import spans
+from asdcli.core.geometry import iou
+from asdcli.core.records import ScoredTrack
+from asdcli.formats.ava import read_rows
+from asdcli.formats.rttm import read_rttm
+from asdcli.formats.tracks import to_tracks
 from asdcli.people import load_people
-from asdcli.runs.run import Run
-from weights.recipes.portraits import split_of
-
-SIZE, FPS, SHOT = np.array([640, 360]), 25, 30  # frames in a shot
-FACES_HIGH = (1.7, 2.3, 3.2, 5.0)  # from a close-up to a wide shot
+from asdcli.people.linking import link, unit
+from asdcli.people.voices import Voices
 
 
-def montage(videos: list[Path], path: Path, seed: int) -> list[int]:
-    """Write four shots of each video, and return whose each shot is."""
-    random, finder = np.random.default_rng(seed), Mtcnn(torch.device("cpu"))
-    order = [(int(who), take) for take in range(4) for who in np.roll(range(len(videos)), -take)]
-    framings = [random.permutation(FACES_HIGH) for _ in videos]
-    with av.open(str(path), "w") as file:
-        stream = file.add_stream("libx264", FPS, {"preset": "veryfast"})
-        stream.codec_context.width, stream.codec_context.height = SIZE.tolist()
-        for who, take in order:
-            info = probe(videos[who])
-            with closing(read_frames(info, take * (info.duration - 1.5) / 3)) as source:
-                frames = list(islice(source, SHOT))
-            faces = np.vstack([finder.scan(f, info.height / 12).boxes for f in frames[::10]])
-            face = faces[areas(faces).argmax()]
-            size = SIZE / SIZE[1] * framings[who][take] * sizes(face)[1]
-            box = around(centres(face) + size * [random.uniform(-0.2, 0.2), 0.08], size)
-            gain, mirror = random.uniform(0.75, 1.2), random.choice([1, -1])
-            for number in range(SHOT):
-                picture = frames[min(number, len(frames) - 1)].rgb(box, *SIZE.tolist())
-                picture = (picture[:, ::mirror] * gain).clip(0, 255).astype(np.uint8)
-                file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        file.mux(stream.encode(None))
-    return [who for who, _ in order]
-
-
-def pairwise(run: Run, truth: list[int]) -> str:
-    """Over pairs of shots. A shot belongs to the person whose face fills most of it."""
-    people, found = load_people(run), []
-    for shot in range(len(truth)):
-        filled = [
-            sum(areas(t.faces[np.round(t.times * FPS) // SHOT == shot]).sum() for t in p.tracks)
-            for p in people
-        ]
-        found.append(int(np.argmax(filled)) if any(filled) else -1 - shot)
-    same, linked = (np.array([a == b for a, b in combinations(s, 2)]) for s in (truth, found))
-    right = (same & linked).sum()
-    return (
-        f"precision {right / max(linked.sum(), 1):.3f}, recall {right / same.sum():.3f}, "
-        f"F1 {2 * right / (same.sum() + linked.sum()):.3f}, {len(set(found))} people"
+def linking(run: asdcli.Run, labels: Path) -> float:
+    """F1 over pairs of labelled faces. A face that was not found is linked to none."""
+    size, people, truth, found = (
+        [run.manifest.width, run.manifest.height] * 2,
+        load_people(run),
+        [],
+        [],
     )
+    for number, face in enumerate(csv.DictReader(labels.read_text().splitlines())):
+        at, box = float(face["time"]), np.array([float(face[k]) for k in ("x1", "y1", "x2", "y2")])
+        overlaps = [
+            (iou(track.at(np.array([at])).faces[0] / size, box), person.id)
+            for person in people
+            for track in person.tracks
+            if track.times[0] <= at <= track.times[-1]
+        ]
+        truth.append(face["person"])
+        found.append(max([(0.2, str(number)), *overlaps])[1])
+    same, linked = (np.array([a == b for a, b in combinations(s, 2)]) for s in (truth, found))
+    return 2 * (same & linked).sum() / (same.sum() + linked.sum())
 
 
-def main(shared: Path, model: str | None) -> None:
-    folders = ("first-impressions", "speakervid", "talkvid")  # those that show the shoulders
-    videos = [v for name in folders for v in sorted((shared / "corpus" / name).glob("*.mp4"))]
-    unseen = [video for video in videos if split_of(video) == "test"]
-    with tempfile.TemporaryDirectory() as scratch:
-        out, labelled = Path(scratch), shared / "eval" / "conversation"
-        run = Detector(model).detect(labelled / "conversation.mp4", out=out)
-        for collar in (0.25, 0.125):
-            error = evaluate(labelled / "turns.rttm", run, collar=collar).figures
-            print(f"conversation, {collar} s each side, {len(load_people(run))} people: {error}")
-        silent, count = Detector(model, no_audio=True), len(unseen) // 5
-        for seed in range(count):
-            truth = montage(unseen[seed::count][:5], path := out / f"montage-{seed}.mp4", seed)
-            print(f"{path.stem}: {pairwise(silent.detect(path, out=out), truth)}")
+def diarization(sets: Path, out: Path) -> None:
+    heading("Video", "Flag", "Diarization error", "Linking F1", "People")
+    for name, turns, recognize in (
+        ("conversation", "turns.rttm", False),
+        ("multicam", "multicam.rttm", False),
+        ("multicam", "multicam.rttm", True),
+    ):
+        run = asdcli.detect(sets / name / f"{name}.mp4", out=out, recognize_faces=recognize)
+        error, faces = (
+            asdcli.evaluate(sets / name / turns, run).figures["der"],
+            sets / name / "multicam-faces.csv",
+        )
+        linked = f"{linking(run, faces):.2f}" if faces.exists() else ""
+        row(name, "`--recognize-faces`" * recognize, f"{error:.1%}", linked, len(load_people(run)))
+
+
+def speakers(video: Path) -> list[np.ndarray]:
+    """Each labelled speaker's turns."""
+    if video.with_suffix(".rttm").exists():
+        return list(map(spans.union, read_rttm(video.with_suffix(".rttm"))[video.stem].values()))
+    own = video.with_suffix(".csv")
+    rows = read_rows(own if own.exists() else video.with_name("labels.csv"))
+    tracks = to_tracks(rows.select(rows.video_ids == video.stem), 1, 1)
+    return [spans.union(spans.row_spans(track.times)[track.speaking]) for track in tracks]
+
+
+def clips(sets: Path, out: Path) -> None:
+    heading("Set", "Seconds of clips", "With another labelled speaker", "Offset that remains, s")
+    detector = asdcli.Detector()
+    for name in ("groups", "multicam", "two-up"):
+        seconds, others, remaining = 0.0, 0.0, []
+        for video in sorted((sets / name).glob("*.mp4")):
+            made, turns = asdcli.clips(detector.detect(video, out=out)), speakers(video)
+            rows = csv.DictReader(made.manifest.read_text("utf-8-sig").splitlines())
+            for clip, file in zip(rows, made.files, strict=True):
+                span = np.array([[float(clip["start"]), float(clip["end"])]])
+                spoken = sorted(spans.covered(span, own)[0] for own in turns)
+                seconds, others = seconds + spans.total(span), others + sum(spoken[:-1])
+                again = detector.detect(file, out=out / "clips", audio_offset=0).manifest
+                remaining += [] if again.audio_offset is None else [abs(again.audio_offset)]
+        within = f"{(np.array(remaining) < 0.041).sum()} of {len(remaining)} within a frame"
+        row(name, f"{seconds:.0f}", f"{others / seconds:.1%}", within)
+
+
+def grouping(count: int) -> None:
+    """Made-up vectors of 50 people, in shots of 4.3 s. Every third is a reaction shot."""
+    random, length = np.random.default_rng(0), 4.32
+    looks, voices = unit(random.normal(size=(2, 50, 128)))
+    shown, times = random.integers(50, size=count), np.arange(0.3, count * length, 0.6)
+    heard = np.where(np.arange(count) % 3, shown, random.integers(50, size=count))
+    tracks, rows, boxes = [], np.arange(108) / 25, np.zeros((108, 4))
+    for n, speaks in enumerate(shown == heard):
+        scores = np.full(108, 0.95 if speaks else 0.02)
+        tracks.append(ScoredTrack(str(n), n * length + rows, boxes, boxes, scores, scores > 0.5))
+    seen = unit(looks[shown] + random.normal(0, 0.04, (count, 128)))
+    sounds = voices[heard[(times // length).astype(int)]]
+    sounds = unit(sounds + random.normal(0, 0.08, sounds.shape)).astype(np.float16)
+
+    def work() -> int:
+        grouped = Voices(times, sounds, np.array([[0, count * length]]), tracks, 0.5)
+        groups = link(tracks, {str(n): v for n, v in enumerate(seen)}, None, grouped.of_tracks())
+        return len(grouped.speakers([[tracks[int(id)] for id in own] for own in groups]))
+
+    began, people = time.perf_counter(), work()
+    seconds = time.perf_counter() - began
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    row(f"{count:,}", f"{count * length / 3600:.1f}", f"{seconds:.1f}", f"{peak:.0f}", people)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else None)
+    with tempfile.TemporaryDirectory() as scratch:
+        diarization(Path(sys.argv[1], "eval"), Path(scratch))
+        clips(Path(sys.argv[1], "eval"), Path(scratch))
+    heading("Tracks", "Hours", "Seconds", "Peak MB", "People found, of 50")
+    grouping(2000)
+    grouping(20_000)

@@ -16,6 +16,7 @@ from asdcli.media.sound_choice import find_sound
 from asdcli.media.video import probe, read_frames
 from asdcli.models.faces.yunet import Yunet
 from asdcli.models.speaker import checkpoints
+from asdcli.runtime import devices
 
 info, finder, trails = probe(Path(sys.argv[1])), Yunet(), []
 for frame in read_frames(info):
@@ -31,6 +32,9 @@ tracks = [
     for number, trail in enumerate(trails)
     if len(trail) >= 10
 ]
-network = checkpoints.load("lr-asd").network
+# With the folded norms, precision and allocator that `asd detect` gets.
+devices.keep_freed_memory()
+cpu = devices.find_device("cpu")
+network = checkpoints.load("lr-asd").network.for_inference(cpu, devices.precision(cpu))
 with stream_tracks(info, find_sound(info), network.spec, tracks) as clips:
     print(sum(len(scores.values["talk"]) for scores in score(network, clips)), "faces")

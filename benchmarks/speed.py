@@ -11,6 +11,7 @@ from contextlib import chdir
 from pathlib import Path
 from unittest import mock
 
+import torch
 from common import ASD, decoding, ffmpeg, heading, looped, row, timed
 
 MODELS = ("bias", "lr-asd", "flow")
@@ -24,9 +25,8 @@ _TEN = (
 VARIANTS = {
     "360p": ("-vf", "scale=640:360"),
     "4K": ("-vf", "scale=3840:2160"),
-    "1 face": ("-vf", "crop=560:420:60:60,scale=960:720,pad=1280:720"),
+    "50 frames a second": ("-vf", "fps=50"),
     "10 faces": ("-filter_complex", _TEN),
-    "a cut every 0.8 s": ("-vf", "crop=640:360:'mod(floor(n/20),3)*300':80,scale=1280:720"),
 }
 
 API = """
@@ -47,13 +47,14 @@ def detection(name: str, video: Path, models: tuple[str, ...], first: str = "") 
     base = decoding(video)
     asd = (sys.executable, "-c", first + CLI) if first else ASD
     for model in models:
+        python = stages = ""
         if model == "plain":
             seconds, peak = timed(sys.executable, Path(__file__).with_name("plain.py"), video)
-            python = stages = ""
         else:
             seconds, peak = timed(*asd, "detect", video, "--model", model, "--device", "cpu")
             spent = json.loads(Path("asd-out", video.stem, "run.json").read_text())["timings"]
             stages = " / ".join(f"{spent[f'{stage}_cpu']:.1f}" for stage in STAGES)
+        if model == MODELS[0]:  # the others add nothing to what this says about Python
             cold, _ = timed(sys.executable, "-c", first + API, video, model)
             python = f"{cold / base:.1f} / {float(Path('seconds').read_text()) / base:.1f}"
         times = f"{base:.2f}", f"{seconds:.1f}", f"{seconds / base:.1f}"
@@ -66,15 +67,16 @@ def main(sets: Path) -> None:
         *("Input", "Model", "Decoding, s", "CLI, s", "CLI, x", "Python cold / loaded, x"),
         *("CPU s: decode / track / crop / score", "Peak MB"),
     )
-    detection("24 s", source, (*MODELS, "lr-asd-talkset", "plain"))
-    detection("1 min", looped(source, 60, Path("1-minute.mp4")), MODELS)
-    detection("4 min", long := looped(source, 240, Path("4-minutes.mp4")), (*MODELS, "plain"))
-    with mock.patch.dict(os.environ, OLDER):
-        detection("4 min, AVX2 and float32", long, MODELS, FLOAT32)
+    detection("24 s", source, (*MODELS, "plain"))
+    detection("4 min", long := looped(source, 240, Path("4-minutes.mp4")), MODELS)
+    if torch.backends.cpu.get_cpu_capability() != "AVX2":
+        with mock.patch.dict(os.environ, OLDER):
+            detection("4 min, AVX2 and float32", long, MODELS, FLOAT32)
+    edited = looped(sets / "multicam" / "multicam.mp4", 240, Path("edited.mp4"))
+    detection("edited, 4 min", edited, MODELS[:1])
     for number, (label, filters) in enumerate(VARIANTS.items()):
         ffmpeg("-i", source, *filters, *ENCODE, video := Path(f"{number}.mp4"))
-        detection(f"{label}, 24 s", video, MODELS)
-        detection(f"{label}, 2 min", looped(video, 120, Path(f"{number}-long.mp4")), MODELS[:1])
+        detection(f"{label}, 24 s", video, MODELS[:1])
     for video in sorted((sets / "wild").glob("*.*")):
         detection(video.stem, video, MODELS[:1])
 

@@ -96,4 +96,6 @@ def main() -> None:
             note(f"Error: {type(error).__name__}: {error}. Run with --debug for the traceback.")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        gc.freeze()  # nor need they be swept on the way out
+        # Nor need they be swept on the way out, unless Triton would report its own as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -191,11 +191,19 @@ class Results:
         speech = spans.intersect(offsets.seen(self.voice), [(self.shots[0], self.last_time)])
         voices = Voices(times - offsets.at(times), vectors, speech, tracks, self.spec.threshold)
         looks, faces = ({k: unit(v) for k, v in own.items()} for own in self._appearances.values())
-        self.pictures -= {track.id for track in tracks if track.speaking.any()}
-        alive = {track.id: track for track in tracks if track.id not in self.pictures}
-        groups = link(list(alive.values()), looks, faces, voices.of_tracks(), count)
-        found = voices.speakers([[alive[id] for id in own] for own in groups])
-        return found + [Speaker([t], np.empty((0, 3))) for t in tracks if t.id in self.pictures]
+        by_id = {track.id: track for track in tracks}
+        groups = link(tracks, looks, faces, voices.of_tracks())
+        # A listener can keep very still, so one sign of life in any track counts for them all.
+        still = self.pictures - {track.id for track in tracks if track.speaking.any()}
+        pictures = [own for own in groups if still.issuperset(own)]
+        self.pictures = {id for own in pictures for id in own}
+        if count:
+            alive = [track for track in tracks if track.id not in self.pictures]
+            groups = link(alive, looks, faces, voices.of_tracks(), count)
+        found = voices.speakers(
+            [[by_id[id] for id in own] for own in groups if own[0] not in self.pictures]
+        )
+        return found + [Speaker([by_id[id] for id in own], np.empty((0, 3))) for own in pictures]
 
     def remaining_offset(self) -> float | None:
         """The seconds by which the sound is late still, if lips and sound clearly keep time."""

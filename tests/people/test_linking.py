@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_runs import track
 
+import asdcli
 from asdcli.media.frame import Frame
 from asdcli.media.video import probe, read_frames
 from asdcli.models.appearance import AppearanceNetwork
@@ -127,3 +128,4 @@ def test_a_photograph_is_not_a_person(detector, tmp_path):
     run = detector.detect(video, out=tmp_path)
     assert len(run.tracks()) == 2
     assert [[t.id for t in person.tracks] for person in load_people(run)] == [["photo:0"]]
+    assert "photo:1" not in asdcli.explain(run).read_text("utf-8")

@@ -9,8 +9,10 @@ from asdcli.core import geometry
 from asdcli.media.frame import Frame
 
 _SIDE, _MARGIN = 40, 8  # pixels of the face, and around it, in which it is looked for again
-_RIGID = 0.985  # the correlation after alignment above which nothing has changed
-_LOOKS = 3  # about a second apart, before a face can be called a picture
+# The correlation after alignment above which nothing has changed. Nine in ten staged photographs
+# stay above it, and for three seconds so does about one living face in thirty.
+_RIGID = 0.99
+_LOOKS = 4  # about a second apart, before a face can be called a picture
 _STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 
 

@@ -71,7 +71,7 @@ def gather(people: Sequence[Person], pieces: Iterable["Explanation"]) -> dict[st
     found = {track.id: Findings(track, times) for track, times in strip_times(people)}
 
     def noted() -> Generator["Explanation"]:
-        for piece in pieces:
+        for piece in (piece for piece in pieces if piece.track_id in found):  # no photograph's
             found[piece.track_id].add(piece)
             yield piece
 
