@@ -85,7 +85,8 @@ def reviewing(run: Run) -> str:
     marks = [{"person": "P1", "speaking": [[100, 101]]}]
     session.change({"action": "mark", "marks": marks, "version": state["version"]})
     return (
-        f"reviewing two hours with {len(state['lanes']) - 1} people: {opened - began:.1f} s to open, "
+        f"reviewing two hours with {len(state['lanes']) - 1} people: "
+        f"{opened - began:.1f} s to open, "
         f"{time.perf_counter() - opened:.2f} s to save a change"
     )
 

@@ -1,3 +1,3 @@
 """The version. Raise it when results change: batches and training caches go by it."""
 
-VERSION = "0.2.1"
+VERSION = "0.3.0"
