@@ -59,7 +59,7 @@ def test_full_size_bias(shared, parity, inputs, tmp_path):
     close(F.interpolate(heatmap, 112, mode="bicubic")[0, 0], parity["bias_face_heatmap"])
 
 
-@pytest.mark.parametrize(("name", "size"), [("PNet", 60), ("RNet", 24), ("ONet", 48)])
+@pytest.mark.parametrize(("name", "size"), [("RNet", 24), ("ONet", 48)])
 def test_mtcnn(name, size):
     from facenet_pytorch.models import mtcnn as theirs
 
@@ -71,7 +71,7 @@ def test_mtcnn(name, size):
     with torch.no_grad():
         *shifts, chances = network((pictures.permute(0, 3, 1, 2).contiguous() - 127.5) / 128)
     finder = mtcnn.Mtcnn(torch.device("cpu"))
-    stage = {"PNet": finder._propose, "RNet": finder._refine, "ONet": finder._output}[name]
+    stage = {"RNet": finder._refine, "ONet": finder._output}[name]
     ours = stage(pictures).permute(0, 3, 1, 2).squeeze((2, 3))
     close(ours[:, :2].softmax(1), chances)
     close(ours[:, 2:], torch.cat(shifts, 1))

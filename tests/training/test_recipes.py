@@ -9,7 +9,7 @@ from forms import Form, resave
 from asdcli import InputError, ModelError, UsageError
 from asdcli.models.appearance import HEIGHT, WIDTH, AppearanceNetwork, normalise
 from asdcli.models.bodies import BodyNetwork
-from weights.recipes import appearance, bodies, common
+from weights.recipes import appearance, bodies, common, proposer
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +72,13 @@ def test_a_failed_download_names_the_model(monkeypatch):
     monkeypatch.setattr(timm, "create_model", offline)
     with pytest.raises(ModelError, match="Cannot download timm/mobilenet"):
         common.backbone()
+
+
+def test_the_proposer_learns_where_faces_are(shared):
+    stills = proposer.labelled(SAMPLE)
+    random = np.random.default_rng(1)
+    pictures, faces = zip(*(proposer.collage(stills, random) for _ in range(32)), strict=True)
+    wanted = np.stack(list(map(proposer._targets, faces)))[..., 0]
+    with torch.no_grad():
+        found = proposer.fit(stills, 40, lambda *_: None)(torch.from_numpy(np.stack(pictures)))
+    assert found[..., 0][wanted == 1].mean() > found[..., 0][wanted == 0].quantile(0.8)

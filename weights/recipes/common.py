@@ -1,4 +1,4 @@
-"""What the two commands share: their arguments, the backbone, and the file that they write."""
+"""What the recipes share: their arguments, the backbone, and the file that they write."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -26,6 +26,7 @@ Estimator = Callable[[Sequence[Frame], np.ndarray], np.ndarray]
 _Knot = tuple[float, np.ndarray, np.ndarray]  # a time, with the body and face boxes then
 
 _STEADINESS = 0.5  # the share of the previous estimate that is kept
+_TRUSTED, _IN_PLACE = 2.5, 0.6  # seconds for which an estimate holds, while faces overlap so much
 
 
 def body_stage(method: BodyMethod, device: torch.device) -> BodyStage:
@@ -59,31 +60,40 @@ def _detected(
 
 
 def add_bodies(scenes: Iterable[Scene], estimate: Estimator) -> Generator[Scene]:
-    """Estimate each body where its track begins and as each block ends, and glide in between."""
+    """Place each body where its track begins and as each block ends, and glide in between.
+
+    While a face keeps its place, its body is only carried along with it for a time.
+    """
     previous: dict[str, _Knot] = {}
+    estimated: dict[str, _Knot] = {}
     for block, tracks, _ in scenes:
-        asked: list[tuple[Track, float]] = []
-        for track in tracks:
-            if np.isnan(track.bodies).any():
-                first, last = track.times[[0, -1]].clip(block.times[0], block.times[-1])
-                asked += (
-                    [(track, last)] if track.id in previous else [(track, first), (track, last)]
-                )
-        knots = {
-            track.id: [previous[track.id]] if track.id in previous else [] for track, _ in asked
-        }
+        asked: list[tuple[str, float, np.ndarray]] = []
+        knots: dict[str, list[_Knot]] = {}
+        for track in (track for track in tracks if np.isnan(track.bodies).any()):
+            known = knots[track.id] = [previous[track.id]] if track.id in previous else []
+            for time in track.times[[0, -1]].clip(block.times[0], block.times[-1])[len(known) :]:
+                face, last = interpolate(time, track.times, track.faces), estimated.get(track.id)
+                if last and time < last[0] + _TRUSTED and geometry.iou(face, last[2]) > _IN_PLACE:
+                    known.append((time, _carried(known[-1], face), face))
+                else:
+                    asked.append((track.id, time, face))
         if asked:
-            faces = np.array([interpolate(np.array(time), t.times, t.faces) for t, time in asked])
-            bodies = estimate(block.nearest(np.array([time for _, time in asked])), faces)
-            for (track, time), face, body in zip(asked, faces, bodies, strict=True):
-                known = knots[track.id]
-                if known:  # the last estimate, carried along with the face, steadies this one
-                    _, was, beside = known[-1]
-                    carried = was + np.tile(geometry.centres(face) - geometry.centres(beside), 2)
-                    body = body + _STEADINESS * (carried - body)
-                known.append((time, body, face))
+            _, times, faces = map(np.array, zip(*asked, strict=True))
+            for (name, time, face), body in zip(
+                asked, estimate(block.nearest(times), faces), strict=True
+            ):
+                if knots[name]:  # the last place steadies this one
+                    body = body + _STEADINESS * (_carried(knots[name][-1], face) - body)
+                estimated[name] = time, body, face
+                knots[name].append(estimated[name])
         previous = {name: known[-1] for name, known in knots.items()}
+        estimated = {name: estimated[name] for name in knots}
         yield Scene(block, [_with_bodies(t, knots[t.id]) if t.id in knots else t for t in tracks])
+
+
+def _carried(knot: _Knot, face: np.ndarray) -> np.ndarray:
+    _, body, beside = knot
+    return body + np.tile(geometry.centres(face) - geometry.centres(beside), 2)
 
 
 def _with_bodies(track: Track, knots: list[_Knot]) -> Track:

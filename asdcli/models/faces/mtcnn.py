@@ -1,4 +1,4 @@
-"""MTCNN on the weights that ship in facenet-pytorch.
+"""MTCNN's two later stages, on the weights that ship in facenet-pytorch, after our own proposer.
 
 That package's own classes import torchvision, which doubles start-up time, and cannot refine
 known boxes without a scan.
@@ -17,17 +17,15 @@ from torch.nn import functional as F
 
 from asdcli.core import geometry
 from asdcli.core.errors import ModelError
-from asdcli.media.frame import Frame, shrink
+from asdcli.media.frame import Frame
 from asdcli.models.faces.finder import Faces, Where, everywhere
+from asdcli.models.faces.proposer import Proposer
 from asdcli.runtime import devices
 from asdcli.runtime.batching import in_batches
 
-_CELL = 12  # the side of the proposal network's window
-_STEP = 0.65  # between the pyramid's levels
 _MOST_PROPOSALS = 1500
 _BRIGHT = 80  # the mean level to which darker pictures are raised
 _SHA256 = {
-    "pnet.pt": "a2a71925e0b9996a42f63e47efc1ca19043e69558b5c523b978d611dfae49c8f",
     "rnet.pt": "bbb937de72efc9ef83b186c49f5f558467a1d7e3453a8ece0d71a886633f6a86",
     "onet.pt": "165bfbe42940416ccfb977545cf0e976d5bf321f67083ae2aaaa5c764280118d",
 }
@@ -92,13 +90,14 @@ class Mtcnn:
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._propose = _Stage("pnet.pt", (2,), device)
+        self._propose = Proposer(device)
         self._refine = _Stage("rnet.pt", (3, 3), device)
         self._output = _Stage("onet.pt", (3, 3, 2), device)
 
     @torch.inference_mode()
     def scan(self, frame: Frame, min_face: float, where: Where = everywhere) -> Faces:
-        boxes = self._proposals(frame, min_face)
+        boxes, scores = self._propose(frame, min_face)
+        boxes = boxes[_suppress(boxes, scores, 0.0, 0.6)]
         boxes = boxes[where(boxes)][:_MOST_PROPOSALS]
         if not len(boxes):
             return Faces.none()
@@ -114,31 +113,6 @@ class Mtcnn:
     @torch.inference_mode()
     def follow(self, frame: Frame, boxes: np.ndarray) -> Faces:
         return Faces(*self._judge(self._output, 48, frame, boxes)) if len(boxes) else Faces.none()
-
-    def _proposals(self, frame: Frame, min_face: float) -> np.ndarray:
-        # Faces are taller than wide, and the window finds those down to 0.8 of its side.
-        scale = _CELL / (1.35 * min_face)
-        picture, levels, scales = None, [], []
-        while min(size := (round(frame.width * scale), round(frame.height * scale))) >= _CELL:
-            if picture is None:
-                (picture,) = _brighten(frame.whole_rgb(*size)[None])
-            picture = shrink(picture, *size)
-            uploaded = devices.upload(torch.from_numpy(picture)[None], self._device)
-            levels.append(self._propose(uploaded)[0])
-            scales.append(scale)
-            scale *= _STEP
-        found, odds = [np.empty((0, 4))], [np.empty(0)]
-        for level, scale in zip(levels, scales, strict=True):
-            outputs = level.cpu().float().numpy()
-            logits = outputs[..., 1] - outputs[..., 0]
-            peaks = logits >= cv2.dilate(logits, None)  # type: ignore[call-overload]
-            # A stricter threshold is a little quicker, but loses small faces that look away.
-            rows, columns = np.nonzero(peaks & (logits > 0))
-            corners = 2 * np.column_stack([columns, rows, columns, rows]) + [0, 0, _CELL, _CELL]
-            found.append((corners + _CELL * outputs[rows, columns, 2:6]) / scale)
-            odds.append(logits[rows, columns])
-        boxes, scores = np.concatenate(found), np.concatenate(odds)
-        return boxes[_suppress(boxes, scores, 0.0, 0.6)]
 
     def _judge(
         self, stage: _Stage, size: int, frame: Frame, boxes: np.ndarray
