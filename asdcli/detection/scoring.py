@@ -18,6 +18,7 @@ from asdcli.runtime.timing import StageTimer
 
 # Face pixels in one batch: what stays in a CPU's cache, and what keeps a GPU busy.
 _CPU_PIXELS, _GPU_PIXELS = 600_000, 64_000_000
+_LENGTH_STEP = 16  # frames; a GPU plans each new length afresh, so lengths are rounded up to this
 
 Extras = Callable[[Tensors], Tensors]
 """Computes more outputs from a window's codes, feature maps included."""
@@ -54,6 +55,7 @@ class Encoder:
         self._keep_maps, self._device = keep_maps, network.calibration.device
         pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
         self._most_frames = pixels // self._spec.face.size**2
+        self._pads = devices.is_gpu(self._device) and network.bears_padding()
         self._least = 1 if pace.is_live else self._spec.hop
         self._tracks: dict[str, _Inputs] = {}
 
@@ -88,7 +90,8 @@ class Encoder:
             }
             start, stop = track.encoded, min(track.encoded + spec.hop, self._usable(track))
             low, high = max(start - spec.context, 0), min(stop + spec.context, track.received)
-            inputs.append(_latest(held, track.received, low, high))
+            own = _latest(held, track.received, low, high)
+            inputs.append(_padded(own) if self._pads else own)
             parts.append(slice(start - low, stop - low))
             rest = _latest(held, track.received, max(stop - spec.context, 0), track.received)
             track.pending = [{name: tensor.numpy() for name, tensor in rest.items()}]
@@ -202,6 +205,12 @@ def score(
     for inputs in scenes:
         yield from decider.feed(encoder.feed(inputs))
     yield from decider.feed(encoder.feed([]))
+
+
+def _padded(inputs: Tensors) -> Tensors:
+    extra = -len(inputs["face"]) % _LENGTH_STEP
+    ends = {k: torch.zeros_like(v[-1:]) if k == "sound" else v[-1:] for k, v in inputs.items()}
+    return {k: torch.cat([v, *[ends[k]] * extra]) for k, v in inputs.items()}
 
 
 def _latest(tensors: Tensors, end: int, low: int, high: int) -> Tensors:

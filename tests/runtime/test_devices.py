@@ -127,7 +127,7 @@ def test_a_gpus_way_gives_the_cpus_answers_with_few_waits(detector, tmp_path, mo
     again = rehearsal.detect(SAMPLE, out=tmp_path / "given", **given)
     np.testing.assert_allclose(again.rows().scores, scores, atol=0.02)
     # One thread tracked both videos: whole pictures alone, and crops in padded batches.
-    assert batches.pop(threading.current_thread())
+    assert {size % 16 for size in batches.pop(threading.current_thread())} == {0}
     (tracking,) = batches.values()
     assert {1, 32} <= tracking <= {1, 32, 256}
 

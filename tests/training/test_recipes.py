@@ -79,6 +79,5 @@ def test_the_proposer_learns_where_faces_are(shared):
     random = np.random.default_rng(1)
     pictures, faces = zip(*(proposer.collage(stills, random) for _ in range(32)), strict=True)
     wanted = np.stack(list(map(proposer._targets, faces)))[..., 0]
-    with torch.no_grad():
-        found = proposer.fit(stills, 40, lambda *_: None)(torch.from_numpy(np.stack(pictures)))
+    found = proposer.fit(stills, 40, lambda *_: None)(torch.from_numpy(np.stack(pictures)))
     assert found[..., 0][wanted == 1].mean() > found[..., 0][wanted == 0].quantile(0.8)

@@ -87,6 +87,9 @@ class Bias(Network):
     def picture_encoders(self) -> list[nn.Module]:
         return [self.face.front, self.body.front]
 
+    def bears_padding(self) -> bool:
+        return self.face.motion and self.body.motion
+
     def encode(self, inputs: Tensors) -> Tensors:
         # The audio encoder's gates take means over the window, so it runs in `decide`.
         codes = {"audio": inputs["audio"]} if "audio" in inputs else {}

@@ -78,6 +78,10 @@ class Network(nn.Module):
             (weights,) = torch.autograd.grad(self.decide(inputs, without)["talk"].sum(), face)
         return torch.einsum("btchw,btc->bthw", codes["face_maps"].float(), weights).relu()
 
+    def bears_padding(self) -> bool:
+        """Whether the codes stay the same when the last picture is held a while, in silence."""
+        return False
+
     def picture_encoders(self) -> list[nn.Module]:
         """The parts that hold nearly all the arithmetic, and bear half precision."""
         raise NotImplementedError
