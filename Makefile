@@ -75,7 +75,8 @@ bias: $(VENV)/.has-core
 		--epochs 55 --batch-frames 2000 --learning-rate 0.0007 --seed 1
 	$(TRAIN) --out asd-train/bias-3 --weights asd-train/bias-2/best.safetensors \
 		--epochs 20 --batch-frames 1500 --learning-rate 0.001 --seed 2
-	cp asd-train/bias-3/best.safetensors weights/bias.safetensors
+	$(BIN)/python -m weights.recipes.halfway asd-train/bias-2/best.safetensors \
+		asd-train/bias-3/best.safetensors weights/bias.safetensors
 
 flow: $(VENV)/.has-core
 	$(TRAIN) --out asd-train/flow --model flow --epochs 60

@@ -133,7 +133,7 @@ class OffsetFollower:
         fits: dict[str, list[np.ndarray]] = defaultdict(list)
         for name, track in self._tracks.items():
             for step in range(max(track.first, first), track.stop):
-                fits[name].append(support(track.evidence[step]))
+                fits[name].append(_fit(track.evidence[step]))
                 shared[step - first] += fits[name][-1]
             if track.first >= first:
                 jumps[track.first - first] = _NEW_SOURCE
@@ -210,6 +210,14 @@ class PromptFollower(OffsetFollower):
             return track.offsets[-1]
         best = int(_LAGS[self._belief.argmax()])
         return best if abs(best) >= SLACK else 0
+
+
+def _fit(evidence: np.ndarray) -> np.ndarray:
+    """Each offset's log-likelihood. Being in step also stands for a voice that fits nowhere, so
+    another offset must beat chance, and not merely be the best of a poor lot."""
+    fits = support(evidence)
+    fits[REACH] = max(fits[REACH], 0)
+    return fits
 
 
 def _joined(pieces: list[Coded]) -> Coded:

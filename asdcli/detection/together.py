@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from asdcli.models.speaker.network import probability
 
@@ -33,8 +34,8 @@ class Weights(NamedTuple):
 
 
 # Fitted by `make scene` on scenes that are staged from held-out people.
-WITH_SYNCHRONY = Weights((0.3, 0.3, 0.2, 0.2, 0, 0, 1, 0), 2.5)
-WITHOUT_SYNCHRONY = Weights((0.3, 0.3, 0.2, 0.2, 0, 0, 1, 0), 2.5)
+WITH_SYNCHRONY = Weights((-0.09, 0.23, -0.38, 0.63, 0.36, 0.34, 3.12, -3.2), 5.31)
+WITHOUT_SYNCHRONY = Weights((0.03, 0.22, -0.19, 0.68, 0.22, 0.0, 2.56, -1.92), 4.2)
 
 
 def judge(faces: Sequence[Face], rate: int) -> list[np.ndarray]:
@@ -70,9 +71,7 @@ def signs(face: Face, rate: int) -> np.ndarray:
         logits = {"talk": torch.from_numpy(face.talk), "own": torch.from_numpy(face.own)}
         alone = probability(logits).logit(1e-6).numpy()
     brief, reach = smooth(alone, 0.08), round(_PAUSE * rate)
-    highest = np.lib.stride_tricks.sliding_window_view(np.pad(brief, reach, "edge"), reach + 1).max(
-        1
-    )
+    highest = sliding_window_view(np.pad(brief, reach, "edge"), reach + 1).max(1)
     return np.column_stack(
         [
             brief,

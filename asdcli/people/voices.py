@@ -77,7 +77,7 @@ class Voices:
         groups = _voices(heard, weights, starts, pairs, len(pieces))
 
         found: dict[int, np.ndarray] = {}
-        by_piece = defaultdict(list)
+        by_piece: dict[int, list[tuple[int, float]]] = defaultdict(list)
         for (piece, person), score in scores.items():
             by_piece[piece] += [] if len(known[person]) else [(person, score)]
         for members in groups:

@@ -101,7 +101,8 @@ def _read_rttm(path: Path, run: Run) -> list[Annotation]:
 
 def _match(path: Path, annotations: list[Annotation], roster: Roster) -> dict[str, list]:
     """The turns by person id. New speakers and new names enter the roster."""
-    wanted, names = defaultdict(list), defaultdict(set)
+    wanted = defaultdict[str, list](list)
+    names = defaultdict[Entry, set[str]](set)
     owners: dict[str, Entry] = {}
     for turn in annotations:
         if turn.speaker not in owners:

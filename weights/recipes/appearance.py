@@ -90,7 +90,7 @@ def fit(
     for step in range(1, steps + 1):
         chosen = random.choice(len(tracks), min(48, len(tracks)), False, chances / chances.sum())
         pictures = torch.from_numpy(
-            np.stack(list(random_pairs([tracks[n] for n in chosen], random)))
+            np.stack(list(random_pairs([tracks[int(n)] for n in chosen], random)))
         )
         with torch.autocast("cpu", enabled=trains_in_bfloat16(pictures.device)):
             vectors = model(normalise(pictures))

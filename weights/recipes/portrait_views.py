@@ -14,7 +14,8 @@ def random_pairs(tracks: Sequence[np.ndarray], random: np.random.Generator) -> I
     tint = np.exp(random.normal(0, 0.1, 3) + random.uniform(-0.5, 0.15))
     for track in tracks:
         for picture in track[random.choice(len(track), 2, replace=False)]:
-            other = random.choice(tracks[random.integers(len(tracks))])
+            others = tracks[int(random.integers(len(tracks)))]
+            other = others[random.integers(len(others))]
             yield _varied(picture, other, tint, random)
 
 

@@ -81,13 +81,13 @@ def _view(
 
 
 def collage(stills: Sequence[Still], random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    still = stills[random.integers(len(stills))]
+    still = stills[int(random.integers(len(stills)))]
     whole = np.array(still.levels[0].shape[::-1])
     scale = np.exp(random.uniform(np.log(_SIDE), np.log(400))) / whole.min()
     centre = whole / 2 + random.uniform(-1, 1, 2) * (whole - _SIDE / scale).clip(0) / 2
     picture, faces = _view(still, centre, scale, np.array([_SIDE] * 2), random)
     for _ in range(random.integers(5)):
-        still = stills[random.integers(len(stills))]
+        still = stills[int(random.integers(len(stills)))]
         if not len(sure := still.faces[still.faces[:, 3] > 0]):
             continue
         face, side = sure[random.integers(len(sure))], np.exp(random.uniform(*np.log(SIDES)))
@@ -138,7 +138,7 @@ def _loss(found: Tensor, wanted: Tensor) -> Tensor:
 def fit(stills: Sequence[Still], steps: int, progress: Progress) -> ProposerLayers:
     torch.manual_seed(0)
     random, network = np.random.default_rng(0), ProposerLayers()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
     for step in range(1, steps + 1):

@@ -22,6 +22,7 @@ from asdcli.models.speaker import checkpoints
 from asdcli.models.speaker.network import Network
 from asdcli.runtime import devices
 from asdcli.runtime.timing import StageTimer
+from asdcli.training.aligning import aligned
 from asdcli.training.augment import network_inputs
 from asdcli.training.cache import Piece
 from asdcli.training.data import prepare
@@ -29,20 +30,23 @@ from asdcli.training.examples import Batches, Example
 from asdcli.training.options import TrainOptions
 from asdcli.training.recipes import plan
 
-SCENES, SECONDS = 160, 8
-OFF_SCREEN, OVERLAP = 0.15, 0.15  # of the turns
-UNHEARD, COVERED = 0.12, 0.1  # of the stretches between a person's turns; of the people
+SCENES, SECONDS = 240, 8
+OVERLAP = 0.15  # of the turns
+# Each kind of scene: the share of turns from off screen, and of the stretches between a person's
+# turns in which they talk unheard. The last is like a gallery of muted callers, or a dubbed film.
+KINDS = (0.15, 0.1), (0.15, 0.1), (0.15, 0.1), (0.4, 0.9)
+COVERED = 0.1  # of the people
 PAUSE = 0.5  # seconds of silence that still belong to a turn
 
 Scene = tuple[list[together.Face], list[np.ndarray]]
 """Its faces, and when each truly speaks."""
 
 
-def schedule(random: np.random.Generator, people: int, rate: int) -> np.ndarray:
+def schedule(random: np.random.Generator, people: int, rate: int, off_screen: float) -> np.ndarray:
     """Who holds the floor in each frame. The last row is the voice from off screen."""
     floor, now = np.zeros((people + 1, SECONDS * rate), bool), 0.0
     while now < SECONDS:
-        speaker = people if random.random() < OFF_SCREEN else random.integers(people)
+        speaker = people if random.random() < off_screen else random.integers(people)
         length = random.uniform(0.8, 5)
         floor[speaker, round(now * rate) : round((now + length) * rate)] = True
         gap = -random.uniform(0.3, 1.5) if random.random() < OVERLAP else random.exponential(0.3)
@@ -50,12 +54,14 @@ def schedule(random: np.random.Generator, people: int, rate: int) -> np.ndarray:
     return floor
 
 
-def act(random: np.random.Generator, stage: Batches, piece: Piece, floor: np.ndarray) -> Example:
+def act(
+    random: np.random.Generator, stage: Batches, piece: Piece, floor: np.ndarray, unheard: float
+) -> Example:
     """One person's frames. Their own sound plays only while they hold the floor."""
     parts = []
     for part in np.split(floor, np.flatnonzero(np.diff(floor)) + 1):
         length = max(len(part), 8)
-        if part[0] or random.random() < UNHEARD:
+        if part[0] or random.random() < unheard:
             start = random.integers(max(piece.length - length, 0) + 1)
             window = stage.window(piece, start + np.arange(length + 1.0))
         else:
@@ -81,8 +87,9 @@ def play(number: int, network: Network, stage: Batches, pieces: list[Piece]) -> 
     torch.manual_seed(number)
     count = int(random.choice([1, 2, 2, 3, 3, 4]))
     chosen = random.choice(len(pieces), count + 1, replace=False)
-    floors = schedule(random, count, spec.rate)
-    actors = [act(random, stage, pieces[n], floor) for n, floor in zip(chosen, floors, strict=True)]
+    off_screen, unheard = random.choice(KINDS)
+    roles = zip(chosen, schedule(random, count, spec.rate, off_screen), strict=True)
+    actors = [act(random, stage, pieces[n], floor, unheard) for n, floor in roles]
     sound = np.sum([person["sound"] for person in actors], 0)
     sound += random.normal(0, 3e-4, sound.shape).astype(np.float32)
     voice = np.max([person["voice"] for person in actors], 0) >= 0.5
@@ -128,6 +135,7 @@ def main(corpus: Path, cache: Path, weights: Path) -> None:
     cpu = torch.device("cpu")
     network = checkpoints.load(weights=weights).network.for_inference(cpu, devices.precision(cpu))
     pieces = prepare([corpus], network.spec, options, lambda *_: None, lambda _: None)[1]
+    pieces = aligned(network, pieces) if network.spec.has_synchrony else pieces  # as in detection
     stage = Batches(pieces, network.spec, plan(options)[1], seed=0)
     talkers = [p for p in pieces if p.length - sum(b - a for a, b in p.quiet) >= 50]
     scenes = [play(number, network, stage, talkers) for number in range(SCENES)]

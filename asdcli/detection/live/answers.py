@@ -114,7 +114,7 @@ class Answers:
 
             def likeness(person: _Person) -> float:
                 back = time - person.seen < _SHORT_ABSENCE and geometry.iou(box, person.box) > 0.3
-                return float(look @ person.look) + _SAME_PLACE * back
+                return float(look @ person.look + _SAME_PLACE * back)
 
             best = max((p for p in self._people if p not in present), key=likeness, default=None)
             if best is None or likeness(best) < SAME_LOOK:

@@ -131,7 +131,7 @@ class _Reader:
         return None
 
     def _read(self, container: av.container.InputContainer, fresh: bool) -> None:
-        streams = [*container.streams.video[:1], *container.streams.audio[:1]]
+        streams = *container.streams.video[:1], *container.streams.audio[:1]
         for packet in container.demux(streams):
             if self._source.closed:
                 return

@@ -12,8 +12,9 @@ from asdcli.runtime.batching import Tensors
 REACH = 12  # frames of delay examined each way
 SLACK = 2  # frames of delay that still count as in time
 _SPANS = (9, 25, 51)  # frames over which evidence is pooled
-_TEMPER = 0.25  # neighbouring frames repeat each other's evidence
-_OWN_VOICE = 0.3  # the prior chance that talking lips belong to the voice that is heard
+# With these, a stranger's voice seldom finds an offset on held-out people.
+_TEMPER = 0.13  # neighbouring frames repeat each other's evidence
+_OWN_VOICE = 0.6  # the prior chance that talking lips belong to the voice that is heard
 
 
 def _unit(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:

@@ -46,7 +46,7 @@ def choose_takes(timeline: Timeline, options: ClipOptions) -> tuple[list[Take], 
     if options.min_sync is None and sync is not None:
         options = replace(options, min_sync=MIN_SYNC)
     poses = read_series(run.folder / POSES, "yaw") if (run.folder / POSES).exists() else {}
-    said = defaultdict(list)
+    said = defaultdict[str, list](list)
     for cue in find_cues(timeline, on_sound_clock=False):
         said[cue.id] += cue.words
     takes, refused = [], Counter[str]()

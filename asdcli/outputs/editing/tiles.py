@@ -26,7 +26,7 @@ def find_tile(luma: np.ndarray, face: np.ndarray, others: np.ndarray) -> np.ndar
                 _close_in(tile, luma, face, axis, side, limit)
     if (sizes(tile) < luma.shape[::-1]).any():
         for side in (-1, 1):
-            _close_in(tile, luma, face, 1, side, tile[2 + side])
+            _close_in(tile, luma, face, 1, side, float(tile[2 + side]))
     return tile
 
 

@@ -91,7 +91,7 @@ def preview_size(info: VideoInfo) -> tuple[int, int]:
 
 def _tile(crops: Mapping[str, np.ndarray], sample: Sample) -> Tile:
     """Each crop as the model takes it, stretched to a square, under its heatmap."""
-    images = {}
+    images: dict[str, str] = {}
     for stream in (name for name in ("evidence", "face", "body") if name in sample.maps):
         crop = crops[stream].astype(np.float32)
         crop *= 0.55 if stream == "evidence" else 1  # dimmed, so that no evidence looks dark
