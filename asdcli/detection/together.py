@@ -34,8 +34,8 @@ class Weights(NamedTuple):
 
 
 # Fitted by `make scene` on scenes that are staged from held-out people.
-WITH_SYNCHRONY = Weights((-0.09, 0.23, -0.38, 0.63, 0.36, 0.34, 3.12, -3.2), 5.31)
-WITHOUT_SYNCHRONY = Weights((0.03, 0.22, -0.19, 0.68, 0.22, 0.0, 2.56, -1.92), 4.2)
+WITH_SYNCHRONY = Weights((-0.08, 0.23, -0.38, 0.63, 0.36, 0.34, 3.12, -3.2), 5.31)
+WITHOUT_SYNCHRONY = Weights((-0.14, 0.3, -0.25, 0.72, 0.3, 0, 3.0, -2.2), 6.68)
 
 
 def judge(faces: Sequence[Face], rate: int) -> list[np.ndarray]:

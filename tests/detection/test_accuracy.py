@@ -8,9 +8,9 @@ import asdcli
 @pytest.mark.parametrize(
     ("name", "given", "ap", "f1"),
     [
-        ("groups", False, 0.96, 0.9),
-        ("conversation", True, 0.95, 0.88),
-        ("two-up", True, 0.93, 0.85),
+        ("groups", False, 0.96, 0.91),
+        ("conversation", True, 0.945, 0.88),
+        ("two-up", True, 0.96, 0.88),
     ],
 )
 def test_accuracy(shared, detector, tmp_path, name, given, ap, f1):

@@ -107,3 +107,10 @@ def test_what_is_heard_leads_back_to_what_was_seen(edges, tenths):
     seen = spans.as_array(np.sort(edges)[: len(edges) // 2 * 2])
     offsets = Offsets.constant(tenths / 10)
     np.testing.assert_allclose(offsets.seen(offsets.heard(seen)), seen, atol=1e-5)
+
+
+def test_a_strangers_voice_finds_no_offset(shared, detector, tmp_path):
+    folder = shared / "eval" / "two-up"
+    for video in sorted(folder.glob("*.mp4"))[:3]:
+        run = detector.detect(video, out=tmp_path, boxes=folder / "labels.csv")
+        assert np.abs(run.offsets().extremes()).max() < 0.1

@@ -82,7 +82,8 @@ def act(
 
 
 @torch.inference_mode()
-def play(number: int, network: Network, stage: Batches, pieces: list[Piece]) -> Scene:
+def play(number: int, network: Network, stage: Batches, pieces: list[Piece]) -> tuple[Scene, bool]:
+    """A scene, and whether moving lips are mostly enough to tell who speaks in it."""
     random, spec = np.random.default_rng(number), network.spec
     torch.manual_seed(number)
     count = int(random.choice([1, 2, 2, 3, 3, 4]))
@@ -104,7 +105,7 @@ def play(number: int, network: Network, stage: Batches, pieces: list[Piece]) -> 
         faces.append(together.Face(0, found["talk"] - even, found.get("own"), voice))
         turns = spans.bridge(spans.runs_of(person["label"] >= 0.5), PAUSE * spec.rate)
         truths.append(spans.depth(turns, np.arange(len(voice))) > 0)
-    return faces, truths
+    return (faces, truths), unheard < 0.5
 
 
 def fit(scenes: list[Scene], rate: int) -> together.Weights:
@@ -138,11 +139,12 @@ def main(corpus: Path, cache: Path, weights: Path) -> None:
     pieces = aligned(network, pieces) if network.spec.has_synchrony else pieces  # as in detection
     stage = Batches(pieces, network.spec, plan(options)[1], seed=0)
     talkers = [p for p in pieces if p.length - sum(b - a for a, b in p.quiet) >= 50]
-    scenes = [play(number, network, stage, talkers) for number in range(SCENES)]
-    print(fit(scenes, network.spec.rate))
+    played = [play(number, network, stage, talkers) for number in range(SCENES)]
     if network.spec.has_synchrony:
-        deaf = [([face._replace(own=None) for face in faces], truths) for faces, truths in scenes]
-        print("With --ignore-sync:", fit(deaf, network.spec.rate))
+        print("With synchrony:", fit([scene for scene, _ in played], network.spec.rate))
+    plain = (scene for scene, is_plain in played if is_plain)
+    deaf = [([face._replace(own=None) for face in faces], truths) for faces, truths in plain]
+    print("Without:", fit(deaf, network.spec.rate))
 
 
 if __name__ == "__main__":
