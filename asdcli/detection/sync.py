@@ -26,7 +26,7 @@ _STEP = 25  # frames that share one offset
 _MOST_FRAMES = 20_000  # in one batch
 
 # The chances in each step.
-_DRIFT = 0.04  # of moving by one frame, each way
+_DRIFT = 0.1  # of moving by one frame, each way
 _SLIP, _NEW_SOURCE = 0.002, 0.03  # of any new offset; the same where a track begins
 _REJOIN = 0.03  # that a track takes up the shared offset
 _APART = 0.02  # that a new track does not begin with it

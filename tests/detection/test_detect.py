@@ -325,7 +325,9 @@ def test_wildcards_are_expanded_on_windows(tmp_path, monkeypatch):
         (tmp_path / name).touch()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(app, "build_app", lambda _: lambda arguments, **_: given.extend(arguments))
-    monkeypatch.setattr(app, "sys", Mock(platform="win32", argv=["asd", "detect", "*[1].mp4"]))
+    monkeypatch.setattr(
+        app, "sys", Mock(platform="win32", argv=["asd", "detect", "*[1].mp4"], modules={})
+    )
     monkeypatch.setattr(app, "show_log", Mock())
     monkeypatch.setattr(app, "gc", Mock())
     given = []

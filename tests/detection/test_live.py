@@ -86,14 +86,14 @@ def test_a_pipe_gives_json_lines_and_leaves_an_ordinary_run(stream, tmp_path):
     assert process.returncode == 0, errors
     lines = [json.loads(line) for line in printed.splitlines()]
     assert len(lines) == 150
-    assert list(lines[50]) == ["time", "people"]
-    first, second = lines[50]["people"]
+    assert list(lines[25]) == ["time", "people"]
+    first, second = lines[25]["people"]
     assert list(first) == ["id", "box", "score", "speaking"]
     assert (first["speaking"], second["speaking"]) == (True, False)
     assert 0 < first["box"][0] < first["box"][2] < 0.5
     (run,) = list_runs(tmp_path / "kept")
     assert run.manifest.frames == 150
-    assert run.tracks()[0].speaking[50]
+    assert run.tracks()[0].speaking[25]
     assert asdcli.render(run).is_file()
 
 

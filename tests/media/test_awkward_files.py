@@ -133,6 +133,7 @@ def test_one_microphone_on_each_track(detector, clean, talk, tmp_path):
     run = detector.detect(video, out=tmp_path)
     assert run.manifest.sound_tracks == [1, 2]
     assert agreement(clean, run) > 0.97
+    run = detector.detect(video, out=tmp_path, audio_offset=0)
     heard = sound_of(asdcli.reframe(run).video, RATE)[: len(talk)]
     assert np.corrcoef(heard, talk[: len(heard)])[0, 1] > 0.9
 

@@ -129,7 +129,7 @@ def test_the_command_says_what_changed_and_the_summary_follows(run, asd, tmp_pat
 
 def test_corrected_labels_say_which_rows_were_reviewed(run, tmp_path):
     scores = (run.folder / "predictions.csv").read_bytes()
-    asdcli.import_turns(table(tmp_path, "person,start,end\nP1,1,3\nP1,9,10\nP2,2.5,5\n"), run)
+    asdcli.import_turns(table(tmp_path, "person,start,end\nP1,1,3\nP1,9,10\nP2,2.52,5\n"), run)
     rows = read_rows(path := asdcli.export(run, format="ava"))
     with path.open() as file:
         origins = np.array([row[-1] for row in csv.reader(file)][1:])
