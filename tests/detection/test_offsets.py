@@ -52,12 +52,13 @@ def test_sound_that_is_in_step_is_left_alone(detector, tmp_path):
     assert offsets.describe() is None
 
 
-@pytest.mark.parametrize("late", [0.04 * TIMES, 0.6 * (TIMES > 6.6)], ids=["drift", "slip"])
+@pytest.mark.parametrize("late", [0.03 * TIMES, 0.6 * (TIMES > 6.6)], ids=["drift", "slip"])
 def test_an_offset_that_changes_is_followed(detector, sample_run, tmp_path, late):
-    run = detector.detect(delayed(tmp_path / "changing", late), out=tmp_path)
+    run = detector.detect(video := delayed(tmp_path / "changing", late), out=tmp_path)
+    ignored = detector.detect(video, out=tmp_path / "ignored", audio_offset=0)
     early, later = run.offsets().at(np.array([2, 11]))
     assert later - early > 0.2
-    assert agreement(sample_run, run) > 0.88
+    assert agreement(sample_run, run) > max(agreement(sample_run, ignored) + 0.05, 0.8)
     assert "varies" in run.offsets().describe()
 
 

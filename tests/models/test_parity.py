@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from asdcli.media.video import probe, read_frames
 from asdcli.models.faces import mtcnn
+from asdcli.models.recognition import FaceRecognizer
 from asdcli.models.speaker import checkpoints
 from asdcli.models.speaker.audio import mfcc
 
@@ -75,3 +76,10 @@ def test_mtcnn(name, size):
     ours = stage(pictures).permute(0, 3, 1, 2).squeeze((2, 3))
     close(ours[:, :2].softmax(1), chances)
     close(ours[:, 2:], torch.cat(shifts, 1))
+
+
+def test_dlibs_face_recogniser(shared):
+    with np.load(shared / "reference" / "dlib-parity.npz") as arrays:
+        descriptor, picture = sorted(arrays.values(), key=np.ndim)
+    ours = FaceRecognizer(torch.device("cpu"))(picture[None])[0]
+    np.testing.assert_allclose(ours, descriptor, atol=1e-4)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from forms import save
 from hypothesis import given
 from hypothesis import strategies as st
 from made_runs import make_ramps, make_run, source_of, track
@@ -255,3 +256,15 @@ def test_command_line(run, asd, tmp_path):
     assert probe(tmp_path / done.stdout.strip()).width == 64
     done = asd("clips", "--size", "32", "--min-length", "3.5")
     assert "Clips written: 1; 1 left out by --min-length" in done.stderr
+
+
+def test_a_speaker_in_a_grid_is_framed_within_their_own_tile(tmp_path):
+    shades = np.array([[60, 200], [170, 90]], np.uint8).repeat(180, 0).repeat(320, 1)
+    grid = save(tmp_path / "grid", [(n / 25, np.dstack([shades] * 3)) for n in range(100)])
+    corners = np.array([[0, 0], [320, 0], [0, 180], [320, 180]])
+    faces = np.tile(corners, 2) + np.array([135, 50, 185, 110])
+    tracks = [track(n, (0, 4), [(0, 4)] * (n == 3), face) for n, face in enumerate(faces)]
+    (view,) = reframe(make_run(tmp_path, grid, tracks), plan_only=True).plan.views
+    box = view.panes[0].box(1)
+    assert (box[:2] >= corners[3]).all()
+    assert (box[:2] <= faces[3, :2]).all() and (box[2:] >= faces[3, 2:]).all()

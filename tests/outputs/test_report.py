@@ -3,12 +3,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
+from conftest import SAMPLE
 from staging import STEADY, make_run, make_video, set_tracks, track
 
 from asdcli import UsageError
 from asdcli.captions.store import Caption, write_captions
+from asdcli.media.video import probe, read_frames
 from asdcli.outputs.report import explaining, shapes
 from asdcli.outputs.report.explaining import explain
 from asdcli.outputs.report.findings import gather
@@ -176,3 +179,33 @@ def test_a_curve_breaks_at_gaps_and_stays_small_for_hours():
     path = shapes.curve(Person("P1", "P1", [track("a", FACE, 0.75, times)]), (0, 7200))
     assert path.startswith("M0.00 100 0.00 25 ") and "H40.00V100zM80.00 100" in path
     assert len(path) < 100_000
+
+
+def test_stills_show_evidence_on_the_speaker_alone(sample_run, tmp_path):
+    folder = explain(sample_run, stills=tmp_path / "figures")
+    assert len(list(folder.iterdir())) == 6
+    arrays = np.load(min(folder.glob("*.npz")))
+    assert arrays["sample:0/score"] > 0.5 > arrays["sample:1/score"]
+    (frame,) = read_frames(probe(SAMPLE), arrays["time"] - 0.01, arrays["time"] + 0.01)
+    clean = frame.whole_rgb(960, 540)[..., ::-1].astype(int)
+
+    def coloured(kind):
+        changed = np.abs(cv2.imread(min(folder.glob(f"*-{kind}.png"))) - clean).max(2) > 25
+        return [bool(half.sum() > 200) for half in np.split(changed, 2, axis=1)]
+
+    assert (coloured("evidence"), coloured("se")) == ([True, False], [True, True])
+
+
+def test_keys_play_turns_and_a_narrow_page_fits(tmp_path, browser, unexplained):
+    scores = np.where((STEADY >= 0.8) & (STEADY < 1.4), 0.9, 0.1)
+    run = make_run(make_video(tmp_path / "a.mp4"), tmp_path / "run", [track("a", FACE, scores)])
+    with opened(browser, explain(run)) as page:
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        top = {name: page.locator(name).bounding_box()["y"] for name in ("#doubts", "footer")}
+        assert top["#doubts"] < top["footer"]
+        page.keyboard.press("n")
+        assert settled_time(page) == pytest.approx(0.8, abs=0.01)
+        page.keyboard.press(" ")
+        page.locator("video").evaluate("v => v.paused || new Promise((done) => (v.onpause = done))")
+        assert settled_time(page) == pytest.approx(1.4, abs=0.01)

@@ -1,6 +1,6 @@
 """Full-size heatmap pictures for chosen times, with their maps as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from asdcli.core import spans
 from asdcli.core.errors import InputError, UsageError
 from asdcli.core.files import check_replaceable
 from asdcli.core.records import Progress
@@ -18,9 +17,9 @@ from asdcli.media.frame import Frame
 from asdcli.media.video import read_frames
 from asdcli.outputs.overlay.canvas import Canvas
 from asdcli.outputs.overlay.heat import HEATMAPS, Sample, draw_heat, models_offering, steady
+from asdcli.people import load_people
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run
-from asdcli.turns.timeline import load_timeline
 
 _FILES = ("se.png", "evidence.png", "maps.npz")
 
@@ -33,14 +32,11 @@ def write_stills(
     force: bool,
     progress: Progress | None,
 ) -> None:
-    """Without `times`, the middle of each person's longest turn in view."""
+    """Without `times`, the moment at which each person most surely speaks."""
     info, (start, end) = run.video(), run.manifest.span
     if outside := [time for time in times if not start <= time < end]:
         raise UsageError(f"--at {outside[0]:g} is outside the run, from {start:g} to {end:g} s.")
-    if not times:
-        seen = (spans.intersect(tier.turns, tier.visible) for tier in load_timeline(run).people)
-        times = [float(own[spans.lengths(own).argmax()].mean()) for own in seen if len(own)]
-    if not times:
+    if not (times := times or list(_surest_moments(run))):
         raise InputError(f"Nobody is seen to speak in {run.folder}. Choose times with --at.")
     paths = {time: [folder / f"{time:08.2f}-{name}" for name in _FILES] for time in sorted(times)}
     for path in (path for own in paths.values() for path in own):
@@ -65,6 +61,13 @@ def write_stills(
             np.savez_compressed(scratch, allow_pickle=False, **raw)
         if progress:
             progress(done, len(paths))
+
+
+def _surest_moments(run: Run) -> Iterator[float]:
+    for person in load_people(run):
+        if spoken := [track for track in person.tracks if track.speaking.any()]:
+            best = max(spoken, key=lambda track: track.scores.max())
+            yield float(best.times[(best.scores * best.speaking).argmax()])
 
 
 def _samples(inspector: Inspector, time: float) -> tuple[list[Sample], dict[str, np.ndarray]]:
