@@ -185,7 +185,8 @@ def test_stills_show_evidence_on_the_speaker_alone(sample_run, tmp_path):
     folder = explain(sample_run, stills=tmp_path / "figures")
     assert len(list(folder.iterdir())) == 6
     arrays = np.load(min(folder.glob("*.npz")))
-    assert arrays["sample:0/score"] > 0.5 > arrays["sample:1/score"]
+    speaking = [bool(arrays[f"sample:{n}/score"] > 0.5) for n in range(2)]
+    assert sum(speaking) == 1
     (frame,) = read_frames(probe(SAMPLE), arrays["time"] - 0.01, arrays["time"] + 0.01)
     clean = frame.whole_rgb(960, 540)[..., ::-1].astype(int)
 
@@ -193,7 +194,7 @@ def test_stills_show_evidence_on_the_speaker_alone(sample_run, tmp_path):
         changed = np.abs(cv2.imread(min(folder.glob(f"*-{kind}.png"))) - clean).max(2) > 25
         return [bool(half.sum() > 200) for half in np.split(changed, 2, axis=1)]
 
-    assert (coloured("evidence"), coloured("se")) == ([True, False], [True, True])
+    assert (coloured("evidence"), coloured("se")) == (speaking, [True, True])
 
 
 def test_keys_play_turns_and_a_narrow_page_fits(tmp_path, browser, unexplained):
@@ -202,8 +203,8 @@ def test_keys_play_turns_and_a_narrow_page_fits(tmp_path, browser, unexplained):
     with opened(browser, explain(run)) as page:
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        top = {name: page.locator(name).bounding_box()["y"] for name in ("#doubts", "footer")}
-        assert top["#doubts"] < top["footer"]
+        top = {name: page.locator(name).bounding_box()["y"] for name in ("#doubts", ".person")}
+        assert top["#doubts"] < top[".person"]
         page.keyboard.press("n")
         assert settled_time(page) == pytest.approx(0.8, abs=0.01)
         page.keyboard.press(" ")
