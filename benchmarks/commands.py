@@ -44,7 +44,7 @@ def measure(video: Path) -> list[tuple[str, str]]:
 
 source = Path(sys.argv[1]).resolve()
 with tempfile.TemporaryDirectory() as folder, chdir(folder):
-    short, long = measure(source), measure(looped(source, 120, Path("long.mp4")))
-heading("Command", "As given: CLI / Python", "Peak MB", "2 min: CLI / Python", "Peak MB")
+    short, long = measure(source), measure(looped(source, 60, Path("long.mp4")))
+heading("Command", "As given: CLI / Python", "Peak MB", "1 min: CLI / Python", "Peak MB")
 for command, first, second in zip(COMMANDS, short, long, strict=True):
     row(f"`asd {command.partition(' -o ')[0]}`", *first, *second)
