@@ -47,7 +47,13 @@ def make_run(out: Path, video: Path, tracks, groups=None, voice=(), **changes) -
         "fps": info.fps,
         "span": (0.0, info.duration),
         "frames": round(info.duration * info.fps),
-        "options": {"audio": None, "audio_stream": None, "no_audio": False, "end": None},
+        "options": {
+            "audio": None,
+            "audio_stream": None,
+            "no_audio": False,
+            "start": 0,
+            "end": None,
+        },
         "files": {path.name: sha256(path) for path in folder.iterdir()},
     }
     return save_manifest(folder, **fields | changes)
