@@ -98,6 +98,7 @@ def test_names_file_names_and_captions_stay_text(tmp_path, browser, unexplained)
         assert page.locator("b, [onerror]").count() == 0
         assert "lr-asd has no heatmaps" in page.inner_text("header")
         assert "--model bias" in page.inner_text("header")
+        assert page.locator("article .strip, article h4").count() == 0
 
 
 def test_a_long_part_has_its_preview_beside_it(tmp_path, browser, unexplained, monkeypatch):

@@ -79,8 +79,8 @@ class Photographer:
 
     def pictures(self, findings: Mapping[str, Findings]) -> Pictures:
         """The crops were taken before the model had spoken, and get their heat now."""
-        for id, found in findings.items():
-            self._pictures.strips[id] = list(map(_tile, self._crops[id], found.strip))
+        for id, crops in self._crops.items():
+            self._pictures.strips[id] = list(map(_tile, crops, findings[id].strip))
         return self._pictures
 
 
