@@ -19,7 +19,7 @@ from asdcli.formats.tracks import to_rows
 from asdcli.outputs.editing.reframing import reframe
 from asdcli.outputs.review.session import Session
 from asdcli.people import load_people
-from asdcli.people.roster import write_people
+from asdcli.people.roster import Entry, write_entries
 from asdcli.runs.run import BODIES, MANIFEST, PREDICTIONS, Run
 from asdcli.turns.speech import load_voice, write_voice
 
@@ -71,7 +71,8 @@ def repeated(run: Run, folder: Path, length: float = 3600, casts: int = 1) -> Ru
     for name in (PREDICTIONS, BODIES):
         size = manifest.width, manifest.height
         write_rows(folder / name, to_rows(tracks, manifest.video_id, *size, name == BODIES))
-    write_people(folder, [[track.id for track in group] for group in groups])
+    ids = ([track.id for track in group] for group in groups)
+    write_entries(folder, [Entry(f"P{n}", None, own) for n, own in enumerate(ids, 1)])
     write_voice(folder, starts[:, None, None] + load_voice(run))
     shots = (starts[:, None] + manifest.shots).ravel().tolist()
     longer = replace(manifest, span=(0, starts[-1] + manifest.span[1]), shots=shots, files={})

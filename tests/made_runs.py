@@ -11,7 +11,7 @@ from asdcli.core.records import ScoredTrack
 from asdcli.formats.ava import write_rows
 from asdcli.formats.tracks import to_rows
 from asdcli.media.video import probe
-from asdcli.people.roster import write_people
+from asdcli.people.roster import Entry, write_entries
 from asdcli.runs.run import BODIES, PREDICTIONS, Run
 from asdcli.turns.speech import write_voice
 
@@ -35,7 +35,8 @@ def make_run(out: Path, video: Path, tracks, groups=None, voice=(), **changes) -
     for name, bodies in ((PREDICTIONS, False), (BODIES, True)):
         write_rows(folder / name, to_rows(tracks, "talk", info.width, info.height, bodies))
     if groups:
-        write_people(folder, [[f"talk:{number}" for number in group] for group in groups])
+        ids = ([f"talk:{number}" for number in group] for group in groups)
+        write_entries(folder, [Entry(f"P{n}", None, own) for n, own in enumerate(ids, 1)])
     if voice is not None:
         write_voice(folder, voice)
     fields = {

@@ -83,7 +83,7 @@ class Results:
         self.shots: list[float] = []
         self.frames, self.last_time = 0, 0.0
         self.poses: list[Pose] = []
-        self.pictures: set[str] = set()
+        self._still: set[str] = set()  # tracks whose face never changed
         self._appearances: dict[Kind, dict[str, np.ndarray]] = {"look": {}, "face": {}}  # summed
         self._samples = [VoiceSamples(np.empty(0), np.empty((0, SIZE), np.float16))]
         self.missing: list[Span] = []
@@ -124,7 +124,7 @@ class Results:
             case VoiceSamples():
                 self._samples.append(event)
             case Picture(entity):
-                self.pictures.add(entity)
+                self._still.add(entity)
             case Voice(span):
                 self._voice.append(span)
             case Missing(span):
@@ -191,19 +191,17 @@ class Results:
         speech = spans.intersect(offsets.seen(self.voice), [(self.shots[0], self.last_time)])
         voices = Voices(times - offsets.at(times), vectors, speech, tracks, self.spec.threshold)
         looks, faces = ({k: unit(v) for k, v in own.items()} for own in self._appearances.values())
-        by_id = {track.id: track for track in tracks}
-        groups = link(tracks, looks, faces, voices.of_tracks())
+        by_id, heard = {track.id: track for track in tracks}, voices.of_tracks()
+        groups = link(tracks, looks, faces, heard)
         # A listener can keep very still, so one sign of life in any track counts for them all.
-        still = self.pictures - {track.id for track in tracks if track.speaking.any()}
-        pictures = [own for own in groups if still.issuperset(own)]
-        self.pictures = {id for own in pictures for id in own}
+        still = self._still - {track.id for track in tracks if track.speaking.any()}
+        pictures = [[by_id[id] for id in own] for own in groups if still.issuperset(own)]
+        groups = [own for own in groups if not still.issuperset(own)]
         if count:
-            alive = [track for track in tracks if track.id not in self.pictures]
-            groups = link(alive, looks, faces, voices.of_tracks(), count)
-        found = voices.speakers(
-            [[by_id[id] for id in own] for own in groups if own[0] not in self.pictures]
-        )
-        return found + [Speaker([by_id[id] for id in own], np.empty((0, 3))) for own in pictures]
+            alive = {id for own in groups for id in own}
+            groups = link([t for t in tracks if t.id in alive], looks, faces, heard, count)
+        found = voices.speakers([[by_id[id] for id in own] for own in groups])
+        return found + [Speaker(own, np.empty((0, 3)), picture=True) for own in pictures]
 
     def remaining_offset(self) -> float | None:
         """The seconds by which the sound is late still, if lips and sound clearly keep time."""

@@ -43,7 +43,7 @@ def write_run(
     write_rows(folder / PREDICTIONS, faces)
     write_rows(folder / BODIES, bodies)
     write_voice(folder, spans.intersect(offsets.seen(results.voice), [manifest.span]))
-    _write_people(folder, manifest, speakers, results.pictures)
+    _write_people(folder, manifest, speakers)
     if len(set(offsets.extremes())) > 1:  # else run.json says it all
         offsets.write(folder / OFFSETS)
 
@@ -65,13 +65,11 @@ def write_run(
         ) from error
 
 
-def _write_people(
-    folder: Path, manifest: Manifest, speakers: list[Speaker], pictures: set[str]
-) -> None:
+def _write_people(folder: Path, manifest: Manifest, speakers: list[Speaker]) -> None:
     entries, heard = [], dict[str, np.ndarray]()
     for number, speaker in enumerate(speakers, 1):
         ids = [track.id for track in speaker.tracks]
-        entry = Entry(f"P{number}", None, ids, picture=not pictures.isdisjoint(ids))
+        entry = Entry(f"P{number}", None, ids, picture=speaker.picture)
         own = speaker.heard.copy()
         own[:, :2] = own[:, :2].clip(*manifest.span)
         if len(own := own[spans.lengths(own) > 0]):

@@ -69,10 +69,11 @@ def _hear(
         )
     from asdcli.models.whisper import Whisper
 
-    model, voice = Whisper(name, device, language), run.offsets().heard(load_voice(run))
+    model, offsets = Whisper(name, device, language), run.offsets()
+    voice = offsets.heard(load_voice(run))
     # Speech that the user has marked is heard too, even where no voice was detected.
-    people = (tier for tier in load_timeline(run).tiers if tier.person)
-    marked = (t.offsets(run.offsets()).heard(t.person.speaking) for t in people if t.person)
+    tiers = load_timeline(run).tiers
+    marked = (tier.offsets(offsets).heard(tier.person.speaking) for tier in tiers if tier.person)
     speech = spans.union(spans.union(voice, *marked) + np.array([-_MARGIN, _MARGIN])).clip(0)
     done, total = 0.0, spans.total(speech)
     with Soundtrack(source, float(speech[0, 0]) if len(speech) else 0) as sound:

@@ -7,7 +7,7 @@ edited since, it says who is who.
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -72,12 +72,6 @@ class Roster:
 
 
 DAMAGE = (ValueError, TypeError, KeyError, AttributeError)
-
-
-def write_people(folder: Path, groups: Iterable[Iterable[str]]) -> None:
-    """Write people.json from groups of track ids, numbered in the order given."""
-    pairs = zip(unused_ids([]), groups, strict=False)
-    write_entries(folder, [Entry(id, None, list(group)) for id, group in pairs])
 
 
 def read_roster(run: Run, tracks: Collection[str], voices: Collection[str]) -> Roster:

@@ -32,6 +32,7 @@ _NUDGE = 1.5  # the most by which a voice moves a doubtful frame's logit
 class Speaker:
     tracks: list[ScoredTrack]  # none if they are never seen
     heard: np.ndarray  # (N, 3) start, end and confidence of the speech that their voice alone tells
+    picture: bool = False  # a photograph or a poster
 
 
 class Voices:

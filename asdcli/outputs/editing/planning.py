@@ -110,8 +110,8 @@ def find_plan(timeline: Timeline, aspect: str, min_hold: float = MIN_HOLD) -> Pl
                     "Name someone who is (asd people lists them), or give the pane keys."
                 )
         times, boxes = _joined(found)
-        tile = faces.tile(pane.people[0], float(times[len(times) // 2]))
-        tile = tile if len(found) == 1 else np.array([0, 0, *frame])
+        middle = float(times[len(times) // 2])
+        tile = faces.tile(pane.people[0], middle) if len(found) == 1 else np.array([0, 0, *frame])
         corner, (width, height) = np.tile(tile[:2], 2), sizes(tile).tolist()
         keys = frame_faces(times, boxes - corner, (width, height), shape, len(view.panes) > 1)
         return replace(pane, keys=keys + np.append(0, corner))

@@ -86,7 +86,7 @@ def _render(
     path: Path,
     progress: Progress | None,
 ) -> None:
-    run, faces = timeline.run, Faces(timeline)
+    run, faces = timeline.run, Faces(timeline) if words else None
     info, starts = run.video(), [view.start for view in views]
     start, end = starts[0], views[-1].end
     shape = int(size[0]), int(size[1])
@@ -97,7 +97,7 @@ def _render(
         for frame in frames:
             view = views[max(bisect_right(starts, frame.time + 1e-4) - 1, 0)]
             planes = _compose(frame, view, size)
-            if words:
+            if words and faces:
                 y, u, v = planes
                 canvas = Canvas(Frame(frame.time, y, u, v, *shape, frame.matrix), shape)
                 shown = _placed(list(faces.at(frame.time).values()), view, frame.time, size)

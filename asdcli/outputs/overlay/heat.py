@@ -112,9 +112,7 @@ class _Steadier:
                 own = max(float(above.max()), 1e-9)
                 self._peaks[name] = max(own, self._peaks[name] * math.exp(-step / _MEMORY))
                 maps[stream] = above / math.sqrt(own * self._peaks[name])
-        if (
-            "evidence" in maps
-        ):  # scaled by the probability of speaking, so that a listener's is dark
+        if "evidence" in maps:  # so that a listener's is dark
             maps["evidence"] *= self._means["score"]
         regions = {stream: piece.regions[stream][row] for stream in maps}
         return Sample(piece.track_id, time, maps, regions, self._means.get("importance"))
