@@ -41,6 +41,9 @@ class Scores:
     track_id: str
     first: int  # the first frame's number
     values: dict[str, np.ndarray]
+    # In a live source: the whole of the latest window, which is replaced by the next. It reaches
+    # past the frames that are decided, and is a better guide to those before them.
+    provisional: bool = False
 
 
 @dataclass(frozen=True, slots=True)

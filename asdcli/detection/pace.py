@@ -8,7 +8,7 @@ from asdcli.core.errors import UsageError
 from asdcli.models.speaker.specs import Spec
 
 LATENCY, _LEAST, _MOST = 1.0, 0.6, 5.0  # seconds
-_FIXED = 0.34  # seconds that finding cuts and the work itself take
+_FIXED = 0.26  # seconds that finding cuts and the work itself take
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Pace:
 
     @classmethod
     def within(cls, latency: float, spec: Spec) -> Self:
-        block = min(latency / 5, 1)
+        block = min(0.16 * latency, 1)
         ahead = int((latency - _FIXED - 2 * block) * spec.rate) - spec.context
         return cls(block, min(max(ahead, 0), spec.window // 2), gap=0.5)
 

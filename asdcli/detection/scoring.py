@@ -162,6 +162,8 @@ class Decider:
             ]
             outputs = by_length(self._decide, windows, most_frames, device, self._timer)
             scores += map(self._merge, ready, stops, outputs)
+            if self._ahead is not None:
+                scores += map(_provisional, ready, stops, outputs)
         self._tracks = {name: track for name, track in self._tracks.items() if not track.ended}
         return scores
 
@@ -205,6 +207,11 @@ def score(
     for inputs in scenes:
         yield from decider.feed(encoder.feed(inputs))
     yield from decider.feed(encoder.feed([]))
+
+
+def _provisional(track: _Codes, stop: int, outputs: Tensors) -> Scores:
+    values = {name: tensor.numpy() for name, tensor in outputs.items()}
+    return Scores(track.id, track.first + stop - len(values["talk"]), values, provisional=True)
 
 
 def _padded(inputs: Tensors) -> Tensors:

@@ -16,7 +16,7 @@ from asdcli.models.speaker.specs import Spec
 from asdcli.people.appearance import Appearance
 from asdcli.people.linking import SAME_LOOK, unit
 
-_MEMORY = 3.0  # seconds of scores that bear on the latest
+_MEMORY = 6.0  # seconds of scores: those that await their answers, and those that bear on them
 _MOST_PEOPLE = 200  # who are remembered
 _SHORT_ABSENCE, _SAME_PLACE = 10.0, 0.3  # seconds; what returning to one's place adds to a likeness
 
@@ -65,8 +65,8 @@ class Answers:
         match event:
             case Boxes(times, tracks):
                 self._frames += ((time, _boxes_at(time, tracks)) for time in times.tolist())
-            case Scores(name, first, values):
-                self._extend(name, first, values)
+            case Scores(name, first, values, provisional=True):
+                self._revise(name, first, values)
             case Voice(span):
                 self._voice = spans.union(self._voice[-40:], [span])
             case Appearance(name, "look", vector) if name in self._owners:
@@ -76,12 +76,13 @@ class Answers:
             case Reached(time):
                 yield from self._answer(time)
 
-    def _extend(self, name: str, first: int, values: dict[str, np.ndarray]) -> None:
+    def _revise(self, name: str, first: int, values: dict[str, np.ndarray]) -> None:
         values = {key: values[key] for key in values.keys() & {"talk", "own", "offset"}}
         stop = first + len(values["talk"])
         if earlier := self._outputs.get(name):
-            kept = -round(_MEMORY * self._spec.rate)
-            values = {k: np.concatenate([earlier.values[k][kept:], v]) for k, v in values.items()}
+            kept = slice(first - earlier.first)
+            values = {k: np.concatenate([earlier.values[k][kept], v]) for k, v in values.items()}
+        values = {k: v[-round(_MEMORY * self._spec.rate) :] for k, v in values.items()}
         first = stop - len(values["talk"])
         self._outputs[name] = Outputs(first, np.arange(first, stop) / self._spec.rate, values)
 

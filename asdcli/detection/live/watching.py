@@ -12,7 +12,7 @@ from pathlib import Path
 from asdcli.core.errors import InputError
 from asdcli.core.files import AnyPath, fingerprint
 from asdcli.detection.detector import Detector
-from asdcli.detection.events import Event, Missing, Reached
+from asdcli.detection.events import Event, Missing, Reached, Scores
 from asdcli.detection.jobs import Job
 from asdcli.detection.live.answers import Answer, Answers
 from asdcli.detection.live.reading import inputs_of, start_reading
@@ -102,7 +102,9 @@ def _watch(
         for event in chain(events, [Reached(math.inf)]):
             lost = [Missing(feed.dropped.popleft()) for _ in range(len(feed.dropped))]
             if feed.recorder:
-                history += [*lost, event]
+                history += (
+                    lost if isinstance(event, Scores) and event.provisional else [*lost, event]
+                )
             yield from lost
             yield from answers.feed(event)
 
