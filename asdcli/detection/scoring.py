@@ -1,6 +1,6 @@
 """Running a network over inputs as they arrive: encode once, decide by windows, cross-fade."""
 
-from collections.abc import Callable, Collection, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from asdcli.runtime.timing import StageTimer
 
 # Face pixels in one batch: what stays in a CPU's cache, and what keeps a GPU busy.
 _CPU_PIXELS, _GPU_PIXELS = 600_000, 64_000_000
+_CONTEXTS = 14  # a run is at least so many times its context, which is encoded twice
 _LENGTH_STEP = 16  # frames; a GPU plans each new length afresh, so lengths are rounded up to this
 
 Extras = Callable[[Tensors], Tensors]
@@ -46,7 +47,7 @@ class _Inputs:
 
 
 class Encoder:
-    """Encodes each frame once, in runs of `spec.hop` frames with their context."""
+    """Encodes each frame once, in runs of several seconds with their context."""
 
     def __init__(
         self, network: Network, timer: StageTimer, keep_maps: bool = False, pace: Pace = WHOLE
@@ -56,7 +57,9 @@ class Encoder:
         pixels = _GPU_PIXELS if devices.is_gpu(self._device) else _CPU_PIXELS
         self._most_frames = pixels // self._spec.face.size**2
         self._pads = devices.is_gpu(self._device) and network.bears_padding()
-        self._least = 1 if pace.is_live else self._spec.hop
+        self._run = max(self._spec.hop, _CONTEXTS * self._spec.context)
+        # Runs in pairs keep both of a CPU's workers busy, but offsets need their evidence sooner.
+        self._least = 1 if pace.is_live else self._run * (1 if self._spec.has_synchrony else 2)
         self._tracks: dict[str, _Inputs] = {}
 
     @torch.inference_mode()
@@ -69,43 +72,36 @@ class Encoder:
                 track.received += count
         for name in self._tracks.keys() - {own.track_id for own in inputs}:
             self._tracks[name].ended = True
-        coded: list[Coded] = []
-        while ready := [name for name, track in self._tracks.items() if self._is_ready(track)]:
-            coded += self._encode(ready)
-        return coded
+        runs = [run for name in list(self._tracks) for run in self._runs(name)]
+        held = [_padded(run.codes) if self._pads else run.codes for run, _ in runs]
+        outputs = by_length(self._codes, held, self._most_frames, self._device, self._timer)
+        return [
+            run._replace(codes={k: v[part] for k, v in codes.items()})
+            for (run, part), codes in zip(runs, outputs, strict=True)
+        ]
 
-    def _is_ready(self, track: _Inputs) -> bool:
-        return track.ended or self._usable(track) - track.encoded >= self._least
-
-    def _usable(self, track: _Inputs) -> int:
+    def _runs(self, name: str) -> Iterator[tuple[Coded, slice]]:
+        """Take what is due, with inputs in place of codes, and the part that is not context."""
+        track, context = self._tracks[name], self._spec.context
         # At least one frame is always left over, to carry the news of the track's end.
-        return track.received - (0 if track.ended else max(self._spec.context, 1))
-
-    def _encode(self, names: list[str]) -> list[Coded]:
-        spec, inputs, parts = self._spec, [], []
-        for track in (self._tracks[name] for name in names):
-            held = {
-                k: torch.from_numpy(np.concatenate([p[k] for p in track.pending]))
-                for k in track.pending[0]
-            }
-            start, stop = track.encoded, min(track.encoded + spec.hop, self._usable(track))
-            low, high = max(start - spec.context, 0), min(stop + spec.context, track.received)
-            own = _latest(held, track.received, low, high)
-            inputs.append(_padded(own) if self._pads else own)
-            parts.append(slice(start - low, stop - low))
-            rest = _latest(held, track.received, max(stop - spec.context, 0), track.received)
-            track.pending = [{name: tensor.numpy() for name, tensor in rest.items()}]
-        outputs = by_length(self._codes, inputs, self._most_frames, self._device, self._timer)
-        coded = []
-        for name, part, codes in zip(names, parts, outputs, strict=True):
-            track = self._tracks[name]
-            first = track.first + track.encoded
-            track.encoded += part.stop - part.start
-            if last := track.ended and track.encoded == track.received:
-                del self._tracks[name]
-            own = {k: v[part] for k, v in codes.items()}
-            coded.append(Coded(name, first, track.first + track.encoded, own, last))
-        return coded
+        waiting = track.received - track.encoded - (0 if track.ended else max(context, 1))
+        if not (due := waiting if track.ended else max(waiting, 0) // self._least * self._least):
+            return
+        held = {
+            k: torch.from_numpy(np.concatenate([part[k] for part in track.pending]))
+            for k in track.pending[0]
+        }
+        end = track.encoded + due
+        for start in range(track.encoded, end, self._run):
+            stop = min(start + self._run, end)
+            low, high = max(start - context, 0), min(stop + context, track.received)
+            inputs, last = _latest(held, track.received, low, high), stop == track.received
+            run = Coded(name, track.first + start, track.first + stop, inputs, last)
+            yield run, slice(start - low, stop - low)
+        rest = _latest(held, track.received, max(end - context, 0), track.received)
+        track.encoded, track.pending = end, [{k: v.numpy() for k, v in rest.items()}]
+        if track.ended:
+            del self._tracks[name]
 
     def _codes(self, inputs: Tensors) -> Tensors:
         inputs = {name: devices.upload(t, self._device).float() for name, t in inputs.items()}

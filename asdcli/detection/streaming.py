@@ -38,7 +38,7 @@ def stream_crops(
     tracked = timer.producing("tracking", people(decoded))
     if cores() > 2 or tracking_thread:  # else cropping shares its thread
         tracked = ahead(tracked, 1, tracking_thread)
-    cropped = ahead(timer.producing("cropping", crop(tracked, spec)), 1 if pace.is_live else 8)
+    cropped = ahead(timer.producing("cropping", crop(tracked, spec)), 1 if pace.is_live else 12)
     with closing(frames), closing(decoded), closing(tracked), closing(cropped):
         yield cropped
 

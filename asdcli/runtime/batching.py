@@ -75,7 +75,7 @@ def by_length(
         return [(i, {k: v[n] for k, v in outputs.items()}) for n, i in enumerate(batch)]
 
     work = partial(within_memory, run)
-    if devices.is_gpu(device) or len(batches) == 1 or cores() == 1:
+    if devices.is_gpu(device) or len(batches) <= 1 or cores() == 1:
         done = list(map(work, batches))
     else:
         # One call has half of the cores, which is too few when the model is the slowest stage.
