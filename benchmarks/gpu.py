@@ -1,4 +1,4 @@
-"""Check a GPU's scores, voices, words and decoder against the CPU's, train on it, and time it.
+"""Check a GPU's scores, voices and words against the CPU's, train on it, and time it.
 
 It needs no ffmpeg, and exits with 1 if they disagree. With --rehearse, the CPU takes a GPU's
 precision and batches.
@@ -8,22 +8,19 @@ import argparse
 import sys
 import tempfile
 import time
-import zlib
 from contextlib import AbstractContextManager, nullcontext
 from difflib import SequenceMatcher
-from itertools import islice
 from pathlib import Path
 from unittest import mock
 
 import av
 import numpy as np
-from av.codec.hwaccel import HWAccel
 from common import ASD, heading, row, timed
 
 import asdcli
-from asdcli.media import decoding
 from asdcli.media.sound import Soundtrack
 from asdcli.media.sound_choice import find_sound
+from asdcli.media.source import FileSource
 from asdcli.media.video import probe
 from asdcli.models.catalog import MODELS
 from asdcli.models.voice import WINDOW, VoiceNetwork
@@ -70,25 +67,9 @@ def scores_agree(video: Path, device: str, rehearse: bool, folder: Path) -> bool
     return worst <= TOLERANCE
 
 
-def decoders_agree(video: Path, gpu: int) -> bool:
-    heading("Decoder", "Threads", "Frames/s", "Gives")
-    info, sums = probe(video), set()
-    for name, threads in (("software", 2), ("software", 8), ("GPU", 2)):
-        hardware = HWAccel("cuda", str(gpu)) if name == "GPU" else None
-        began = time.perf_counter()
-        try:
-            count = sum(1 for _ in islice(decoding.timed(info, 0, threads, hardware), 5000))
-        except (asdcli.InputError, RuntimeError):
-            row(name, threads, "cannot be started", "")
-            continue
-        speed = count / (time.perf_counter() - began)
-        pictures = [picture for _, picture in islice(decoding.timed(info, 0, 1, hardware), 100)]
-        sums.add(zlib.crc32(b"".join(p.to_ndarray(format="yuv420p").tobytes() for p in pictures)))
-        row(name, threads, f"{speed:,.0f}", pictures[0].format.name)
-    return len(sums) == 1
-
-
 def time_detection(long: Path, device: str, folder: Path) -> None:
+    began, count = time.perf_counter(), sum(1 for _ in FileSource(probe(long), None).frames())
+    print(f"\nDecoding alone gives {count / (time.perf_counter() - began):,.0f} frames/s")
     heading("Model", "Frames/s, loaded", "Frames/s, CLI with start-up", "CPU seconds")
     for model in MODELS:
         detector = asdcli.Detector(model, device=device)
@@ -155,6 +136,5 @@ with tempfile.TemporaryDirectory() as name:
     if not asked.rehearse:
         times = max(round(60 * asked.minutes / probe(asked.video).duration), 1)
         long = repeated(asked.video, times, folder / "long.mkv")
-        right &= decoders_agree(long, device.index or 0)
         time_detection(long, str(device), folder)
 sys.exit(0 if right else "A check above failed, or could not be run.")

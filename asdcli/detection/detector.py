@@ -106,8 +106,7 @@ class Detector:
         if given:
             start, end = span_of(parts := unbroken(given.tracks()))
             start = min(start, max(info.duration - 1, 0))
-        gpu = pipeline.device.index if pipeline.device.type == "cuda" else None
-        source = FileSource(info, sound, start, end, gpu)
+        source = FileSource(info, sound, start, end)
         total = (min(end or info.duration, info.duration) - start) * info.fps
         with closing(pipeline.events(source, parts, job.options.audio_offset, timer)) as events:
             results = Results(pipeline.spec, _counted(events, total, progress))

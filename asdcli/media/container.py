@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video import VideoStream
 
@@ -18,7 +17,7 @@ CONTAINERS = (
 RESTART = 1.0  # seconds: a clock that falls back further has restarted, as in joined recordings
 
 
-def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
+def open_media(path: Path) -> InputContainer:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file.")
     if not path.is_file():
@@ -28,7 +27,7 @@ def open_media(path: Path, hardware: HWAccel | None = None) -> InputContainer:
         raise InputError(f"{path} is empty. Copy or download it again.")
     options = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
     try:
-        return av.open(f"file:{path.absolute()}", "r", options=options, hwaccel=hardware)
+        return av.open(f"file:{path.absolute()}", "r", options=options)
     except PermissionError as error:
         raise InputError(f"{path} cannot be read. Check its permissions.") from error
     except av.FFmpegError as error:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video import VideoStream
 
@@ -25,10 +24,9 @@ Pictures = Generator[tuple[float, av.VideoFrame | None]]
 
 
 @contextmanager
-def opened(
-    path: Path, threads: int, hardware: HWAccel | None = None
-) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with open_media(path, hardware) as container:
+def opened(path: Path, threads: int) -> Iterator[tuple[InputContainer, VideoStream]]:
+    # Always in software: a GPU's decoder conceals damage without a word.
+    with open_media(path) as container:
         stream = picture_stream(container, path)
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = threads
@@ -94,11 +92,11 @@ def _decode(
         yield None
 
 
-def timed(info: VideoInfo, start: float, threads: int, hardware: HWAccel | None = None) -> Pictures:
+def timed(info: VideoInfo, start: float, threads: int) -> Pictures:
     """Frames with increasing times, beginning at or before `start`."""
     # Some containers seek past the target, so step further back until one does not.
     for target in (start, start - 2, start - 20, 0.0):
-        with opened(info.path, threads, hardware) as (container, stream):
+        with opened(info.path, threads) as (container, stream):
             known = survey(info.path)
             if target > 0:
                 try:

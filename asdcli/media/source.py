@@ -32,7 +32,7 @@ class Source(Protocol):
 
 
 class FileSource:
-    """Part of a video file. `gpu` is the number of a CUDA device whose decoder may be used."""
+    """Part of a video file."""
 
     def __init__(
         self,
@@ -40,10 +40,9 @@ class FileSource:
         sound: SoundSource | None,
         start: float = 0.0,
         end: float | None = None,
-        gpu: int | None = None,
     ) -> None:
         self.info, self.start, self.end = info, start, end
-        self._sound, self._gpu, self._missing = sound, gpu, list[Span]()
+        self._sound, self._missing = sound, list[Span]()
 
     def frames(self) -> Generator[Frame]:
         # Where decoding is the lesser work, a thread on every core only gets in tracking's way.
@@ -54,7 +53,6 @@ class FileSource:
             self.end,
             longest_side=_LONGEST_SIDE,
             threads=min(max(cores() - spared, 1), _MOST_THREADS),
-            gpu=self._gpu,
             missing=self._missing,
         )
 

@@ -17,7 +17,6 @@ from asdcli.media.colour import matrix_of
 from asdcli.media.container import open_media
 from asdcli.media.decoding import decode, opened, timed
 from asdcli.media.frame import Frame
-from asdcli.media.hardware import is_worthwhile, on_gpu
 from asdcli.media.picture import Converter, Orientation
 from asdcli.media.survey import SHORTFALL, survey
 
@@ -55,24 +54,18 @@ def read_frames(
     *,
     longest_side: int | None = None,
     threads: int = 0,
-    gpu: int | None = None,
     missing: list[Span] | None = None,
 ) -> Generator[Frame]:
     """Frames with `start <= time < end`, in order. Close the generator when leaving early.
 
     Planes are scaled down to `longest_side`. Spans that could not be decoded join `missing`.
-    `gpu` is the number of a CUDA device whose decoder may be used.
     """
     scale = min(1.0, (longest_side or math.inf) / max(info.width, info.height))
     size = round(info.width * scale), round(info.height * scale)
     stop = math.inf if end is None else end
     missing = [] if missing is None else missing
     converter, reached, damaged = None, start, False
-    if gpu is not None and is_worthwhile(info, min(stop, info.duration) - start, threads):
-        decoded = on_gpu(info, start, threads, gpu)
-    else:
-        decoded = timed(info, start, threads)
-    with closing(decoded):
+    with closing(timed(info, start, threads)) as decoded:
         for time, picture in decoded:
             if picture is None:
                 damaged = True

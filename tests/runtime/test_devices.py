@@ -3,14 +3,12 @@
 import threading
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import replace
 from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from av.codec.hwaccel import HWAccel
 from conftest import SAMPLE
 from forms import agreement
 from torch.nn import functional as F
@@ -19,9 +17,6 @@ from asdcli import Detector, ModelError
 from asdcli.core import geometry
 from asdcli.detection.many import _spread
 from asdcli.detection.options import DetectorOptions
-from asdcli.media import hardware
-from asdcli.media.decoding import timed
-from asdcli.media.video import probe, read_frames
 from asdcli.models.bodies import BodyRegressor
 from asdcli.models.speaker import checkpoints
 from asdcli.models.speaker.audio import audio_features
@@ -130,64 +125,6 @@ def test_a_gpus_way_gives_the_cpus_answers_with_few_waits(detector, tmp_path, mo
     assert {size % 16 for size in batches.pop(threading.current_thread())} == {0}
     (tracking,) = batches.values()
     assert {1, 32} <= tracking <= {1, 32, 256}
-
-
-def planes(frames):
-    return [(f.time, hash(f.y.tobytes() + f.u.tobytes() + f.v.tobytes())) for f in frames]
-
-
-@pytest.fixture
-def long(monkeypatch):
-    """The sample, taken to be worth a GPU's decoder."""
-    monkeypatch.setattr(hardware, "_SHORTEST", 0)
-    return probe(SAMPLE)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_a_gpus_decoder_changes_no_picture(long):
-    on_gpu, in_software = (timed(long, 0, 1, way) for way in (HWAccel("cuda", "0"), None))
-    for (_, one), (_, other) in zip(on_gpu, in_software, strict=True):
-        assert np.array_equal(*(p.to_ndarray(format="yuv420p") for p in (one, other)))
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA GPU")
-def test_a_missing_decoder_loses_no_frame(long, monkeypatch):
-    monkeypatch.setattr(hardware, "timed", tried := Mock(wraps=timed))
-    missing = []
-    assert len(list(read_frames(long, 1, 3, threads=1, gpu=0, missing=missing))) == 50
-    assert [len(call.args) for call in tried.call_args_list] == [4, 3]  # with hardware, and without
-    assert missing == []
-
-
-@pytest.mark.parametrize("sound_for", [0, 1, 40, 999])
-@pytest.mark.parametrize("trouble", ["loss", "error"])
-def test_software_takes_over_where_a_decoder_fails(long, monkeypatch, sound_for, trouble):
-    used = []
-
-    def decoder(info, start, threads, accelerator=None):
-        used.append(accelerator is not None)
-        for number, (time, picture) in enumerate(timed(info, start, threads)):
-            if not accelerator:
-                yield time, picture
-            elif number < sound_for:
-                yield time, picture.reformat(format="nv12")  # as GPUs deliver it
-            elif trouble == "loss":
-                yield time, None
-            else:
-                raise RuntimeError
-
-    monkeypatch.setattr(hardware, "timed", decoder)
-    missing = []
-    frames = read_frames(long, 11, threads=1, gpu=0, missing=missing)
-    assert planes(frames) == planes(read_frames(long, 11))
-    assert (used, missing) == ([True] if sound_for == 999 else [True, False], [])
-
-
-def test_software_decodes_short_videos_and_wherever_cores_suffice():
-    full_hd = replace(probe(SAMPLE), width=1920, height=1080)
-    assert hardware.is_worthwhile(full_hd, 60, threads=4)
-    assert not hardware.is_worthwhile(full_hd, 10, threads=4)
-    assert not hardware.is_worthwhile(full_hd, 60, threads=8)
 
 
 @pytest.mark.parametrize("model", ["bias", "flow", "lr-asd"])
