@@ -33,8 +33,9 @@ ifeq ($(VIDEO),$(SAMPLE))
 endif
 	$(BIN)/asd render --heatmaps
 
+# Tests run side by side, so PyTorch's idle threads must sleep.
 test: install
-	$(BIN)/python -m pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
