@@ -28,6 +28,8 @@ except ImportError as error:
     raise missing_extra("Transcribing", "transcribe") from error
 
 SECONDS = 30  # that it hears at once
+SAMPLE_SECONDS = 10  # tell a language as well, at a third of the cost
+_SURE = 0.7  # the chance from which a guess of the language is trusted
 _FFT, _STEP, _TICK = 400, 160, 0.02
 _UNSPACED = ("zh", "ja", "th", "lo", "my", "yue")  # languages with no spaces between words
 _LOOPING = 2.4  # text that compresses by more is repeating itself
@@ -48,12 +50,21 @@ class Whisper:
             raise UsageError(f"{name} has no language '{language}'. Give a code such as en or de.")
         _log.info("Loaded %s on %s.", name, self._model.device)
 
-    def words(self, samples: np.ndarray) -> list[Word]:
-        """Of up to `SECONDS` of sound. Unless a language was given, it is found afresh."""
+    def language_of(self, samples: np.ndarray) -> str | None:
+        """Of up to `SAMPLE_SECONDS` of sound, if it is clear."""
+        if self.language or not self._model.is_multilingual:
+            return self.language
+        features = _features(samples, self._model.n_mels, SAMPLE_SECONDS)
+        language, chance = self._guess(self._model.encode(features))
+        return language if chance >= _SURE else None
+
+    def words(self, samples: np.ndarray, expected: str | None = None) -> list[Word]:
+        """Of up to `SECONDS` of sound. The `expected` language is taken unless another is clear."""
         model, heard = self._model, self._model.encode(_features(samples, self._model.n_mels))
         language, prompt = self.language or "en", ["<|startoftranscript|>"]
         if model.is_multilingual:
-            language = self.language or model.detect_language(heard)[0][0][0].strip("<|>")
+            language, chance = (self.language, 1) if self.language else self._guess(heard)
+            language = expected if expected and chance < _SURE else language
             prompt += [f"<|{language}|>", "<|transcribe|>"]
         *start, untimed = map(self._tokenizer.token_to_id, [*prompt, "<|notimestamps|>"])
         for temperature in _TEMPERATURES:
@@ -80,6 +91,10 @@ class Whisper:
             for first, stop, text in self._split(tokens, language not in _UNSPACED)
         ]
 
+    def _guess(self, heard: Any) -> tuple[str, float]:
+        token, chance = self._model.detect_language(heard)[0][0]
+        return token.strip("<|>"), chance
+
     def _split(self, tokens: list[int], spaced: bool) -> Iterator[tuple[int, int, str]]:
         """Each word's first token, the one after its last spoken one, and its text."""
         first = spoken = 0
@@ -101,9 +116,9 @@ def _library() -> Any:
     return ctranslate2
 
 
-def _features(samples: np.ndarray, bands: int) -> Any:
+def _features(samples: np.ndarray, bands: int, seconds: int = SECONDS) -> Any:
     padded = np.pad(
-        np.pad(samples, (0, SECONDS * SAMPLE_RATE - len(samples))), _FFT // 2, "reflect"
+        np.pad(samples, (0, seconds * SAMPLE_RATE - len(samples))), _FFT // 2, "reflect"
     )
     frames = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_STEP][:-1]
     power = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1].astype(np.float32))) ** 2

@@ -14,6 +14,7 @@ from asdcli.core.records import Progress
 from asdcli.formats.transcripts import Word, read_transcript
 from asdcli.media.sound import SAMPLE_RATE, Soundtrack
 from asdcli.models.catalog import WHISPER, whisper_name
+from asdcli.outputs.languages import by_language, sample_of
 from asdcli.runs.run import WORDS, Run, find_run
 from asdcli.turns.speech import load_voice
 from asdcli.turns.timeline import load_timeline
@@ -67,22 +68,28 @@ def _hear(
         raise InputError(
             f"{run.folder} was made without sound. Detect again with it, or use --from."
         )
-    from asdcli.models.whisper import Whisper
+    from asdcli.models.whisper import SAMPLE_SECONDS, Whisper
 
     model, offsets = Whisper(name, device, language), run.offsets()
     voice = offsets.heard(load_voice(run))
     # Speech that the user has marked is heard too, even where no voice was detected.
-    tiers = load_timeline(run).tiers
+    tiers = (timeline := load_timeline(run)).tiers
     marked = (tier.offsets(offsets).heard(tier.person.speaking) for tier in tiers if tier.person)
     speech = spans.union(spans.union(voice, *marked) + np.array([-_MARGIN, _MARGIN])).clip(0)
+    sections = by_language(
+        speech,
+        (tier.turns for tier in timeline.as_heard().people),
+        lambda turns: model.language_of(sample_of(source, turns, SAMPLE_SECONDS)),
+    )
     done, total = 0.0, spans.total(speech)
     with Soundtrack(source, float(speech[0, 0]) if len(speech) else 0) as sound:
-        for parts in _windows(speech, sound):
+        windows = ((parts, code) for own, code in sections for parts in _windows(own, sound))
+        for parts, expected in windows:
             edges = (parts * SAMPLE_RATE).astype(int).tolist()
             samples = np.concatenate([sound.read(first, stop - first)[0] for first, stop in edges])
             sound.forget(edges[-1][1])
             ends = np.cumsum(spans.lengths(parts))
-            for word in model.words(samples):
+            for word in model.words(samples, expected):
                 # A word belongs to the part that holds its middle, and never reaches over a pause.
                 part = min(int(ends.searchsorted((word.start + word.end) / 2)), len(parts) - 1)
                 times = np.clip(np.array(word[:2]) + parts[part, 1] - ends[part], *parts[part])

@@ -14,6 +14,7 @@ from staging import frames_of, make_video
 import asdcli
 from asdcli import InputError, ModelError
 from asdcli.formats.transcripts import read_transcript
+from asdcli.outputs.languages import by_language
 from asdcli.turns.changing import change_people
 from asdcli.turns.timeline import load_timeline
 from asdcli.turns.words import find_cues, read_words
@@ -139,3 +140,27 @@ def test_sound_without_speech_has_no_words(whisper, detector, tmp_path):
     run = detector.detect(make_ramps(tmp_path / "beep.mov"), out=tmp_path)
     asdcli.transcribe(run, whisper=whisper)
     assert read_words(run) == []
+
+
+def test_speech_is_divided_where_the_language_changes():
+    people = [
+        ([(0, 5), (20, 25)], "en"),
+        ([(1, 3), (5.2, 5.8), (6, 10)], "de"),  # within another's turn; an interjection; a turn
+        ([(10, 14)], None),  # unclear
+        ([(16, 18)], "fr"),  # too brief to tell
+    ]
+    codes = {turns[0][0]: code for turns, code in people}
+    turns = (np.array(own, float) for own, _ in people)
+    found = by_language(np.array([(0.0, 8), (9, 30)]), turns, lambda own: codes[own[0, 0]])
+    assert [(speech.tolist(), code) for speech, code in found] == [
+        ([[0, 5.5]], "en"),
+        ([[5.5, 8], [9, 15]], "de"),
+        ([[15, 30]], "en"),
+    ]
+
+
+def test_two_languages_are_neither_translated_nor_dropped(whisper, detector, shared, tmp_path):
+    run = detector.detect(shared / "eval/multicam/multicam.mp4", out=tmp_path, start=10, end=42)
+    asdcli.transcribe(run, whisper=whisper)
+    words = set(re.findall(r"\w+", "".join(word.text for word in read_words(run)).lower()))
+    assert words >= {"korea", "ich", "bist", "welcome", "going"}
