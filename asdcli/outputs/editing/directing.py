@@ -11,7 +11,7 @@ from asdcli.turns.timeline import Tier
 
 _STEP = 0.1  # seconds between the moments at which a cut may fall
 _LEAD = 0.1  # seconds by which a cut comes before the speech
-_FLICKER = 0.5  # seconds for which a face or an overlap may lapse without ending
+FLICKER = 0.5  # seconds for which a face or an overlap may lapse without ending
 _SUSTAINED = 1.5  # seconds of overlap that may split the screen
 
 # What one step of a view is worth; the whole frame is worth 0 unless the speaker is unseen.
@@ -31,7 +31,7 @@ def direct(
     near = np.array([[start - _SUSTAINED, end + _SUSTAINED]])
     turns = [tier.turns[spans.touch(tier.turns, near)] for tier in people]
     in_view = (tier.visible[spans.touch(tier.visible, near)] for tier in people)
-    seen = [spans.depth(spans.bridge(own, _FLICKER), times) > 0 for own in in_view]
+    seen = [spans.depth(spans.bridge(own, FLICKER), times) > 0 for own in in_view]
     speaks = [
         visible & (spans.depth(own - [_LEAD, 0], times) > 0)
         for own, visible in zip(turns, seen, strict=True)
@@ -44,12 +44,12 @@ def direct(
     for a, b in combinations(talkers, 2):
         if not (speaks[a] & speaks[b]).any():
             continue
-        overlaps = spans.bridge(spans.intersect(turns[a], turns[b]), _FLICKER)
+        overlaps = spans.bridge(spans.intersect(turns[a], turns[b]), FLICKER)
         both = spans.depth(spans.at_least(overlaps, _SUSTAINED) - [_LEAD, 0], times) > 0
         if both.any():
             worth = _PAIR[np.where(both, 2, speaks[a] | speaks[b])]
             options[a, b] = np.where(seen[a] & seen[b], worth, _ABSENT)
-    elsewhere = spans.depth(spans.bridge(spans.union(unseen), _FLICKER) - [_LEAD, 0], times) > 0
+    elsewhere = spans.depth(spans.as_array(unseen) - [_LEAD, 0], times) > 0
     options[()] = np.where(elsewhere, _SPEAKER - 1, 0).astype(np.int8)
     choices, hold = list(options), max(int(np.ceil(min_hold / _STEP - 1e-6)), 1)
     path = _best_path(np.stack(list(options.values()), axis=1), min(hold, count))

@@ -1,6 +1,7 @@
 """From turns to a plan: the views, and the crop in each."""
 
 import math
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +13,11 @@ import numpy as np
 
 from asdcli.core import spans
 from asdcli.core.errors import InputError, UsageError
-from asdcli.core.geometry import areas, centres, sizes
+from asdcli.core.geometry import areas, centres, iou, sizes
 from asdcli.core.records import VideoInfo, interpolate
 from asdcli.core.spans import Span
 from asdcli.media.video import read_frames
-from asdcli.outputs.editing.directing import direct
+from asdcli.outputs.editing.directing import FLICKER, direct
 from asdcli.outputs.editing.framing import frame_faces, largest_crop
 from asdcli.outputs.editing.options import MIN_HOLD, parse_aspect
 from asdcli.outputs.editing.plan import Pane, View, read_plan, unframed
@@ -24,6 +25,8 @@ from asdcli.outputs.editing.tiles import find_tile
 from asdcli.runs.outputs import is_edited
 from asdcli.runs.run import Run
 from asdcli.turns.timeline import Tier, Timeline
+
+_SAME_PLACE = 0.5  # overlap of two boxes
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,7 @@ class Faces:
 
     def __init__(self, timeline: Timeline) -> None:
         self._rows, self._run = {}, timeline.run
+        self._tiles = defaultdict[str, list[tuple[np.ndarray, np.ndarray]]](list)
         self._ids = [tier.id for tier in timeline.people]
         for person in (
             tier.person for tier in timeline.tiers if tier.person and tier.person.tracks
@@ -69,9 +73,15 @@ class Faces:
         whole = np.array([0, 0, made.width, made.height])
         if not len(others):
             return whole
+        # Seeking is slow, and faces in the same places mean the same layout.
+        layout = np.vstack([face, others])
+        for known, tile in self._tiles[who]:
+            if known.shape == layout.shape and iou(known, layout).min() > _SAME_PLACE:
+                return tile
         with closing(read_frames(self._info, max(time - 0.001, 0))) as frames:
             tile = find_tile(frame.y, face, others) if (frame := next(frames, None)) else whole
-        return (tile + np.array([1, 1, 0, 0])) // 2 * 2
+        self._tiles[who].append((layout, tile := (tile + np.array([1, 1, 0, 0])) // 2 * 2))
+        return tile
 
     @cached_property
     def _info(self) -> VideoInfo:
@@ -150,7 +160,7 @@ def _choose_views(
     present = [spans.touch(spans.as_array(all_shots), tier.visible) for tier in everyone]
     # While someone speaks from out of view, the whole scene is better than a listener.
     unseen = spans.union(*(spans.subtract(tier.turns, tier.visible) for tier in timeline.tiers))
-    views = []
+    unseen, views = spans.bridge(unseen, FLICKER), []
     for number, shot in enumerate(all_shots):
         here = [tier for tier, seen in zip(everyone, present, strict=True) if seen[number]]
         found = faces.of(here, shot)
