@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from asdcli.core.clock import Offsets
 from asdcli.core.records import Track
 from asdcli.detection.crops import Crops
 from asdcli.detection.events import Event, Missing, Reached
-from asdcli.detection.listening import Listener
+from asdcli.detection.listening import Embed, Listener
 from asdcli.detection.options import DetectorOptions
 from asdcli.detection.pace import WHOLE, Pace
 from asdcli.detection.scoring import Decider, Encoder, Extras
@@ -86,9 +88,11 @@ class Pipeline:
             devices.memory_explained(full),
             stream_crops(source, self.spec, people, timer, self._tracking_thread, pace) as scenes,
             source.sound(earliest) as sound,
+            ThreadPoolExecutor(1) as beside,
         ):
+            embed = partial(beside.submit, timer.stage("scoring")(self._voice))
             yield from timer.producing(
-                "scoring", self._score(scenes, sound, offset, timer, extras, pace)
+                "scoring", self._score(scenes, sound, embed, offset, timer, extras, pace)
             )
         yield from map(Missing, source.missing())
 
@@ -96,6 +100,7 @@ class Pipeline:
         self,
         scenes: Iterator[Crops],
         sound: Sound | None,
+        embed: Embed,
         offset: float | None,
         timer: StageTimer,
         extras: Extras | None,
@@ -111,7 +116,7 @@ class Pipeline:
         if sound and offset is None and self.spec.has_synchrony and not self.options.ignore_sync:
             follower = (PromptFollower if pace.is_live else OffsetFollower)(network, timer, heard)
             heard -= REACH
-        listener = Listener(self._voice, heard / rate + (offset or 0), pace.is_live)
+        listener = Listener(embed, heard / rate + (offset or 0), pace.is_live)
 
         for ticks, inputs, events in chain([opening], scenes):
             yield from events
@@ -129,12 +134,13 @@ class Pipeline:
                 yield from decider.feed(encoder.feed([frames.add_to(own) for own in inputs]))
             if pace.ahead is not None:
                 yield Reached((ticks.stop - max(self.spec.context, 1) - pace.ahead - 0.5) / rate)
+        voices = listener.finish()
         if follower:
             last = follower.feed(encoder.feed([]), ticks.stop, ending=True)
             yield from follower.noted(decider.feed(last))
         else:
             yield from decider.feed(encoder.feed([]))
-        yield from listener.finish()
+        yield from voices
 
 
 def _named(scenes: Iterable[Scene], video_id: str) -> Generator[Scene]:

@@ -149,23 +149,32 @@ class Decider:
             track.codes = {k: torch.cat([kept[k], v]) if kept else v for k, v in codes.items()}
             track.received, track.ended = stop - track.first, last
         most_frames, device = _GPU_PIXELS // spec.face.size**2, self._network.calibration.device
-        while ready := [track for track in self._tracks.values() if self._is_ready(track)]:
-            stops = [min(track.emitted + spec.window, track.received) for track in ready]
-            # A track's last window reaches back, to have as much context as the others.
-            windows = [
-                _latest(track.codes, track.received, max(stop - spec.window, 0), stop)
-                for track, stop in zip(ready, stops, strict=True)
-            ]
-            outputs = by_length(self._decide, windows, most_frames, device, self._timer)
-            scores += map(self._merge, ready, stops, outputs)
-            if self._ahead is not None:
-                scores += map(_provisional, ready, stops, outputs)
+        due = [(track, stop) for track in self._tracks.values() for stop in self._stops(track)]
+        due.sort(key=lambda pair: pair[0].first + pair[1])
+        # A track's last window reaches back, to have as much context as the others.
+        windows = [
+            _latest(track.codes, track.received, max(stop - spec.window, 0), stop)
+            for track, stop in due
+        ]
+        decided = by_length(self._decide, windows, most_frames, device, self._timer)
+        for (track, stop), outputs in zip(due, decided, strict=True):
+            scores.append(self._merge(track, stop, outputs))
+            scores += [] if self._ahead is None else [_provisional(track, stop, outputs)]
         self._tracks = {name: track for name, track in self._tracks.items() if not track.ended}
         return scores
 
-    def _is_ready(self, track: _Codes) -> bool:
-        awaited = self._spec.window if self._ahead is None else self._ahead
-        return track.received > track.emitted + (0 if track.ended else awaited)
+    def _stops(self, track: _Codes) -> Iterator[int]:
+        """Where each window ends that can be decided now."""
+        awaited, emitted = self._spec.window if self._ahead is None else self._ahead, track.emitted
+        while track.received > emitted + (0 if track.ended else awaited):
+            yield (stop := min(emitted + self._spec.window, track.received))
+            emitted += self._done(track, emitted, stop)
+
+    def _done(self, track: _Codes, emitted: int, stop: int) -> int:
+        """How many more frames a window settles."""
+        if track.ended and stop == track.received:
+            return stop - emitted
+        return min(stop - emitted - (self._ahead or 0), self._spec.hop)
 
     def _decide(self, codes: Tensors) -> Tensors:
         outputs = self._network.calibrated(self._network.decide(codes, self._without))
@@ -180,9 +189,7 @@ class Decider:
         for name, old in track.fading.items():
             share = np.linspace(0, 1, len(old) + 2)[1:-1].reshape(-1, *[1] * (old.ndim - 1))
             values[name][: len(old)] = old + share * (values[name][: len(old)] - old)
-        done = stop - track.emitted
-        if not (track.ended and stop == track.received):
-            done = min(done - (self._ahead or 0), self._spec.hop)
+        done = self._done(track, track.emitted, stop)
         if self._ahead is None:  # else what is left over lies at a window's very end, and is poor
             track.fading = {name: array[done:] for name, array in values.items()}
         first = track.first + track.emitted
