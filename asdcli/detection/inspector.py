@@ -31,7 +31,7 @@ class Explanation:
 
     track_id: str
     times: np.ndarray
-    values: dict[str, np.ndarray]  # "score", and what the spec's `explains` names
+    values: dict[str, np.ndarray]  # what the spec's `explains` names; with evidence, "score" too
     regions: dict[str, np.ndarray]  # the (T, 4) boxes that "face" and "body" heatmaps cover
 
 
@@ -87,21 +87,19 @@ class Inspector:
 
         def explain(codes: Tensors) -> Tensors:
             values = self._network.explain(codes, without, ignore_sync, ablations)
-            if evidence:
-                values["evidence"] = self._network.evidence(codes, without)
-            return values
+            return values | self._network.with_evidence(codes, without) if evidence else values
 
         source = watch and WatchedSource(run.video(), sound, run.manifest.span, watch)
         with (
             devices.shared_cores(self._device),
             stream_tracks(run.video(), sound, spec, list(parts.values()), source) as inputs,
         ):
-            for scores in score(self._network, inputs, without, explain):
-                times = (scores.first + np.arange(len(scores.values["talk"]))) / spec.rate
-                logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
+            for scores in score(self._network, inputs, explain):
                 values = {k: v for k, v in scores.values.items() if k in self.offers}
-                values["score"] = probability(logits, ignore_sync).numpy()
+                times = (scores.first + np.arange(len(values["face_heatmap"]))) / spec.rate
                 if evidence:
+                    logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
+                    values["score"] = probability(logits, ignore_sync).numpy()
                     values["evidence_heatmap"] = scores.values["evidence"]
                 boxes = self.regions(parts[scores.track_id], times)
                 yield Explanation(entity_of(scores.track_id), times, values, boxes)

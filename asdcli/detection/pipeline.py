@@ -14,7 +14,7 @@ from asdcli.detection.events import Event, Missing, Reached
 from asdcli.detection.listening import Embed, Listener
 from asdcli.detection.options import DetectorOptions
 from asdcli.detection.pace import WHOLE, Pace
-from asdcli.detection.scoring import Decider, Encoder, Extras
+from asdcli.detection.scoring import Decide, Decider, Encoder
 from asdcli.detection.sound import SoundFrames
 from asdcli.detection.streaming import stream_crops
 from asdcli.detection.sync import REACH, OffsetFollower, PromptFollower
@@ -33,6 +33,7 @@ from asdcli.models.speaker import checkpoints
 from asdcli.models.voice import VoiceNetwork
 from asdcli.people.appearance import Appearances
 from asdcli.runtime import devices
+from asdcli.runtime.batching import Tensors
 from asdcli.runtime.timing import StageTimer
 
 _log = logging.getLogger(__name__)
@@ -61,13 +62,13 @@ class Pipeline:
         given: list[Track] | None = None,
         offset: float | None = None,
         timer: StageTimer | None = None,
-        extras: Extras | None = None,
+        extras: Decide | None = None,
         pace: Pace = WHOLE,
     ) -> Generator[Event]:
         """Find and score people, or score the `given` tracks, none of which may have a gap.
 
         `offset` is how many seconds late the sound is; without it, a model that can finds out.
-        Close the generator when leaving early.
+        `extras` adds outputs to the scores. Close the generator when leaving early.
         """
         timer = timer or StageTimer()
 
@@ -103,14 +104,19 @@ class Pipeline:
         embed: Embed,
         offset: float | None,
         timer: StageTimer,
-        extras: Extras | None,
+        extras: Decide | None,
         pace: Pace,
     ) -> Generator[Event]:
         if (opening := next(scenes, None)) is None:
             return
         network, rate, heard = self.model.network, self.spec.rate, opening.ticks.start
         encoder = Encoder(network, timer, pace=pace)
-        decider = Decider(network, timer, () if sound else ("audio",), extras, pace)
+
+        def decide(codes: Tensors) -> Tensors:
+            outputs = network.outputs(codes, () if sound else ("audio",))
+            return outputs | extras(codes) if extras else outputs
+
+        decider = Decider(network, timer, decide, pace)
         frames = SoundFrames(sound, rate, Offsets.constant(offset or 0))
         follower = None
         if sound and offset is None and self.spec.has_synchrony and not self.options.ignore_sync:

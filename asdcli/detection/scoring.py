@@ -1,6 +1,6 @@
 """Running a network over inputs as they arrive: encode once, decide by windows, cross-fade."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ _CPU_PIXELS, _GPU_PIXELS = 600_000, 64_000_000
 _CONTEXTS = 14  # a run is at least so many times its context, which is encoded twice
 _LENGTH_STEP = 16  # frames; a GPU plans each new length afresh, so lengths are rounded up to this
 
-Extras = Callable[[Tensors], Tensors]
-"""Computes more outputs from a window's codes, feature maps included."""
+Decide = Callable[[Tensors], Tensors]
+"""From a window's codes to outputs for each of its frames."""
 
 
 class Coded(NamedTuple):
@@ -128,15 +128,11 @@ class Decider:
     """Decides on overlapping windows. A track's outputs never depend on what it is batched with."""
 
     def __init__(
-        self,
-        network: Network,
-        timer: StageTimer,
-        without: Collection[str] = (),
-        extras: Extras | None = None,
-        pace: Pace = WHOLE,
+        self, network: Network, timer: StageTimer, decide: Decide | None = None, pace: Pace = WHOLE
     ) -> None:
+        """`decide` takes the place of the network's own outputs."""
         self._network, self._spec, self._timer = network, network.spec, timer
-        self._without, self._extras, self._ahead = without, extras, pace.ahead
+        self._outputs, self._ahead = decide or network.outputs, pace.ahead
         self._tracks: dict[str, _Codes] = {}
 
     @torch.inference_mode()
@@ -177,10 +173,7 @@ class Decider:
         return min(stop - emitted - (self._ahead or 0), self._spec.hop)
 
     def _decide(self, codes: Tensors) -> Tensors:
-        outputs = self._network.calibrated(self._network.decide(codes, self._without))
-        outputs.pop("matches", None)  # frame against frame, so it cannot be cross-faded
-        outputs |= self._extras(codes) if self._extras else {}
-        return {name: tensor.float().cpu() for name, tensor in outputs.items()}
+        return {name: tensor.float().cpu() for name, tensor in self._outputs(codes).items()}
 
     def _merge(self, track: _Codes, stop: int, outputs: Tensors) -> Scores:
         values = {
@@ -198,15 +191,12 @@ class Decider:
 
 
 def score(
-    network: Network,
-    scenes: Iterable[list[TrackInputs]],
-    without: Collection[str] = (),
-    extras: Extras | None = None,
+    network: Network, scenes: Iterable[list[TrackInputs]], decide: Decide | None = None
 ) -> Generator[Scores]:
-    """The network's outputs for inputs that have their sound."""
+    """The outputs for inputs that have their sound. `decide` is given the feature maps too."""
     timer = StageTimer()
-    encoder = Encoder(network, timer, keep_maps=extras is not None)
-    decider = Decider(network, timer, without, extras)
+    encoder = Encoder(network, timer, keep_maps=decide is not None)
+    decider = Decider(network, timer, decide)
     for inputs in scenes:
         yield from decider.feed(encoder.feed(inputs))
     yield from decider.feed(encoder.feed([]))

@@ -14,7 +14,7 @@ from asdcli.media.frame import Frame
 from asdcli.outputs.overlay import lettering
 from asdcli.outputs.overlay.canvas import Canvas, Rect
 from asdcli.outputs.overlay.figures import Figures, shown_name
-from asdcli.outputs.overlay.heat import Feed, Sample, coloured, draw_heat, enlarge, steady
+from asdcli.outputs.overlay.heat import Feed, Heat, Sample, coloured, enlarge, steady
 from asdcli.outputs.overlay.layout import Layout, mouth_of
 from asdcli.outputs.overlay.marks import Marks
 from asdcli.outputs.overlay.motion import Motion
@@ -237,7 +237,7 @@ def test_heat_lands_on_the_hot_part_of_its_region():
     hot = np.full((4, 4), -7.0)
     hot[3, 0] = -5
     canvas = Canvas(blank(), (320, 180))
-    draw_heat(canvas, next(steady([piece("a", [0], hot)])))
+    Heat().draw(canvas, next(steady([piece("a", [0], hot)])))
     rows, columns = np.nonzero(np.abs(canvas.planes[0].astype(int) - GREY) > 3)
     drawn = Rect(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
     assert drawn.within(Rect(40, 80, 70, 110)) == drawn and drawn.width > 14
@@ -246,7 +246,7 @@ def test_heat_lands_on_the_hot_part_of_its_region():
 @pytest.mark.parametrize("value", [0.0, 3.0, np.nan])
 def test_a_flat_or_empty_map_draws_nothing(value):
     canvas = Canvas(blank(), (320, 180))
-    draw_heat(canvas, next(steady([piece("a", [0], value)])))
+    Heat().draw(canvas, next(steady([piece("a", [0], value)])))
     assert (canvas.planes[0] == GREY).all()
 
 

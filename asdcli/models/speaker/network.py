@@ -69,14 +69,25 @@ class Network(nn.Module):
         """The values named in `spec.explains`. Those that begin "without_" are the ablations."""
         return {}
 
-    def evidence(self, codes: Tensors, without: Collection[str] = ()) -> Tensor:
-        """Where the face's features raise the logit of talking: their gradient times their maps."""
+    def outputs(self, codes: Tensors, without: Collection[str] = ()) -> Tensors:
+        """What `decide` gives for each frame, calibrated."""
+        outputs = self.decide(codes, without)
+        outputs.pop("matches", None)  # frame against frame
+        return self.calibrated(outputs)
+
+    def with_evidence(self, codes: Tensors, without: Collection[str] = ()) -> Tensors:
+        """The outputs, and as "evidence" where the face's features raise the logit of talking.
+
+        That is their gradient times their maps.
+        """
         # cuDNN cannot take gradients through a recurrent layer that is not training.
         with torch.inference_mode(False), torch.enable_grad(), torch.backends.cudnn.flags():
             inputs = {k: v.clone() for k, v in codes.items() if not k.endswith("_maps")}
             face = inputs["face"].requires_grad_()
-            (weights,) = torch.autograd.grad(self.decide(inputs, without)["talk"].sum(), face)
-        return torch.einsum("btchw,btc->bthw", codes["face_maps"].float(), weights).relu()
+            outputs = self.outputs(inputs, without)
+            (weights,) = torch.autograd.grad(outputs["talk"].sum(), face)
+        evidence = torch.einsum("btchw,btc->bthw", codes["face_maps"].float(), weights).relu()
+        return {name: tensor.detach() for name, tensor in outputs.items()} | {"evidence": evidence}
 
     def bears_padding(self) -> bool:
         """Whether the codes stay the same when the last picture is held a while, in silence."""

@@ -19,6 +19,7 @@ STREAMS = ("audio", "face", "body")
 HEATMAPS = {name: f"{name}_heatmap" for name in ("body", "face", "evidence")}  # in drawing order
 
 _BLUR = 0.12  # seconds over which maps and gates are averaged
+_HELD = 0.08  # seconds for which one picture of a map is shown
 _MEMORY = 1.5  # seconds over which the scale forgets a strong map
 _DETAIL = 64  # pixels across a bicubic enlargement, which is smooth enough to stretch further
 _NEAR = 0.3  # seconds within which a sample can stand for a frame
@@ -67,18 +68,26 @@ def coloured(sample: Sample, stream: str, side: int = _DETAIL) -> np.ndarray:
     return colours.take(levels.astype(np.uint8), axis=0)
 
 
-def draw_heat(canvas: Canvas, samples: list[Sample]) -> None:
-    """Evidence, where a sample has it, takes the place of the SE maps."""
-    for stream in HEATMAPS:
-        for sample in (s for s in samples if stream == "evidence" or "evidence" not in s.maps):
-            if stream in sample.maps and (rect := canvas.place(sample.regions[stream])):
-                if stream == "face":
-                    canvas.erase(rect)  # colour on a face is never the body's
-                if rect.width and rect.height:
-                    sprite = Sprite.of(
-                        coloured(sample, stream), canvas.matrix, (rect.width, rect.height)
-                    )
-                    canvas.blend(sprite, rect.left, rect.top)
+class Heat:
+    """Draws one frame after another. Maps change slowly, so each picture serves a few frames."""
+
+    def __init__(self) -> None:
+        self._sprites: dict[tuple[str, str, int], Sprite] = {}
+
+    def draw(self, canvas: Canvas, samples: list[Sample]) -> None:
+        """Evidence, where a sample has it, takes the place of the SE maps."""
+        earlier, self._sprites = self._sprites, {}
+        for stream in HEATMAPS:
+            for sample in (s for s in samples if stream == "evidence" or "evidence" not in s.maps):
+                if stream in sample.maps and (rect := canvas.place(sample.regions[stream])):
+                    if stream == "face":
+                        canvas.erase(rect)  # colour on a face is never the body's
+                    if rect.width and rect.height:
+                        key = sample.track, stream, math.floor(sample.time / _HELD + 0.01)
+                        self._sprites[key] = earlier.get(key) or Sprite.of(
+                            coloured(sample, stream), canvas.matrix, (rect.width, rect.height)
+                        )
+                        canvas.blend(self._sprites[key], rect.left, rect.top)
 
 
 def steady(pieces: Iterable["Explanation"]) -> Generator[list[Sample]]:

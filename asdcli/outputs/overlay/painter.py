@@ -9,7 +9,7 @@ from asdcli.captions.store import TurnCaption
 from asdcli.media.frame import Frame
 from asdcli.outputs.overlay.canvas import Canvas
 from asdcli.outputs.overlay.figures import Figures
-from asdcli.outputs.overlay.heat import Feed, draw_heat
+from asdcli.outputs.overlay.heat import Feed, Heat
 from asdcli.outputs.overlay.layout import mouth_of
 from asdcli.outputs.overlay.marks import Marks
 from asdcli.outputs.overlay.motion import Motion
@@ -28,6 +28,7 @@ class Painter:
     motion: Motion | None = None
     captions: Sequence[TurnCaption] = ()
     subtitles: Subtitles | None = None
+    _heat: Heat = field(default_factory=Heat, init=False)
     _sides: dict[tuple[str, str], str] = field(default_factory=dict, init=False)
 
     def paint(self, frame: Frame) -> list[np.ndarray]:
@@ -40,7 +41,7 @@ class Painter:
         if self.motion:
             self.motion.advance(frame)
 
-        draw_heat(canvas, list(samples.values()))
+        self._heat.draw(canvas, list(samples.values()))
         for figure in faces:
             marks.body_box(figure)
         if self.strip:

@@ -16,7 +16,7 @@ from asdcli.detection.inspector import Inspector
 from asdcli.media.frame import Frame
 from asdcli.media.video import read_frames
 from asdcli.outputs.overlay.canvas import Canvas
-from asdcli.outputs.overlay.heat import HEATMAPS, Sample, draw_heat, models_offering, steady
+from asdcli.outputs.overlay.heat import HEATMAPS, Heat, Sample, models_offering, steady
 from asdcli.people import load_people
 from asdcli.runs.outputs import run_output
 from asdcli.runs.run import Run
@@ -86,7 +86,7 @@ def _samples(inspector: Inspector, time: float) -> tuple[list[Sample], dict[str,
 
 def _picture(frame: Frame, samples: list[Sample]) -> bytes:
     size = frame.width // 2 * 2, frame.height // 2 * 2
-    draw_heat(canvas := Canvas(frame, size), samples)
+    Heat().draw(canvas := Canvas(frame, size), samples)
     y, u, v = canvas.planes
     rgb = Frame(frame.time, y, u, v, *size, frame.matrix).whole_rgb(*size)
     return cv2.imencode(".png", rgb[..., ::-1])[1].tobytes()
