@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import chain
+
+import numpy as np
 
 from asdcli.core.clock import Offsets
 from asdcli.core.records import Track
@@ -91,7 +92,10 @@ class Pipeline:
             source.sound(earliest) as sound,
             ThreadPoolExecutor(1) as beside,
         ):
-            embed = partial(beside.submit, timer.stage("scoring")(self._voice))
+
+            def embed(windows: np.ndarray) -> Future[np.ndarray]:
+                return beside.submit(timer.stage("scoring")(self._voice), windows)
+
             yield from timer.producing(
                 "scoring", self._score(scenes, sound, embed, offset, timer, extras, pace)
             )

@@ -36,7 +36,7 @@ def by_language(
     """Consecutive parts of the speech, each with its language if anyone's turns tell it."""
     people = (spans.at_least(turns, _INTERJECTION) for turns in people)
     known = ((own, language_of(own)) for own in people if spans.total(own) >= _ENOUGH)
-    turns = sorted((*turn, code) for own, code in known if code for turn in own.tolist())
+    turns = sorted((a, b, code) for own, code in known if code for a, b in own.tolist())
     since, reached, current = 0.0, 0.0, None
     for start, end, language in turns:
         if end <= reached:  # wholly within another's turn
