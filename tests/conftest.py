@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ SAMPLE_LABELS = SAMPLE.with_name("labels.csv")
 
 settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A shell's background jobs ignore Ctrl-C, and would pass that on to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if SHARED.is_dir():
     os.environ["ASD_MODEL_DIR"] = str(SHARED / "weights")

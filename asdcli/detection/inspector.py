@@ -95,8 +95,9 @@ class Inspector:
             stream_tracks(run.video(), sound, spec, list(parts.values()), source) as inputs,
         ):
             for scores in score(self._network, inputs, explain):
+                count = len(next(iter(scores.values.values())))
+                times = (scores.first + np.arange(count)) / spec.rate
                 values = {k: v for k, v in scores.values.items() if k in self.offers}
-                times = (scores.first + np.arange(len(values["face_heatmap"]))) / spec.rate
                 if evidence:
                     logits = {k: torch.from_numpy(v) for k, v in scores.values.items()}
                     values["score"] = probability(logits, ignore_sync).numpy()

@@ -35,6 +35,14 @@ class Coded(NamedTuple):
     last: bool  # the track ends here
 
 
+class _Run(NamedTuple):
+    """Frames that are encoded together."""
+
+    coded: Coded  # with no codes yet
+    inputs: Tensors
+    part: slice  # of the inputs, that is not context
+
+
 @dataclass(slots=True, eq=False)
 class _Inputs:
     """One track's frames that wait to be encoded. Positions count from its first frame."""
@@ -72,36 +80,41 @@ class Encoder:
                 track.received += count
         for name in self._tracks.keys() - {own.track_id for own in inputs}:
             self._tracks[name].ended = True
-        runs = [run for name in list(self._tracks) for run in self._runs(name)]
-        held = [_padded(run.codes) if self._pads else run.codes for run, _ in runs]
+        runs = [run for name, track in self._tracks.items() for run in self._take(name, track)]
+        self._tracks = {name: track for name, track in self._tracks.items() if not track.ended}
+        held = [_padded(run.inputs) if self._pads else run.inputs for run in runs]
         outputs = by_length(self._codes, held, self._most_frames, self._device, self._timer)
         return [
-            run._replace(codes={k: v[part] for k, v in codes.items()})
-            for (run, part), codes in zip(runs, outputs, strict=True)
+            run.coded._replace(codes={k: v[run.part] for k, v in codes.items()})
+            for run, codes in zip(runs, outputs, strict=True)
         ]
 
-    def _runs(self, name: str) -> Iterator[tuple[Coded, slice]]:
-        """Take what is due, with inputs in place of codes, and the part that is not context."""
-        track, context = self._tracks[name], self._spec.context
+    def _due(self, track: _Inputs) -> int:
+        """How many frames to encode now."""
+        waiting = track.received - track.encoded
+        if track.ended:
+            return waiting
         # At least one frame is always left over, to carry the news of the track's end.
-        waiting = track.received - track.encoded - (0 if track.ended else max(context, 1))
-        if not (due := waiting if track.ended else max(waiting, 0) // self._least * self._least):
-            return
+        usable = max(waiting - max(self._spec.context, 1), 0)
+        return usable - usable % self._least
+
+    def _take(self, name: str, track: _Inputs) -> list[_Run]:
+        if not (due := self._due(track)):
+            return []
         held = {
             k: torch.from_numpy(np.concatenate([part[k] for part in track.pending]))
             for k in track.pending[0]
         }
-        end = track.encoded + due
+        end, context, runs = track.encoded + due, self._spec.context, []
         for start in range(track.encoded, end, self._run):
             stop = min(start + self._run, end)
             low, high = max(start - context, 0), min(stop + context, track.received)
-            inputs, last = _latest(held, track.received, low, high), stop == track.received
-            run = Coded(name, track.first + start, track.first + stop, inputs, last)
-            yield run, slice(start - low, stop - low)
+            coded = Coded(name, track.first + start, track.first + stop, {}, stop == track.received)
+            inputs = _latest(held, track.received, low, high)
+            runs.append(_Run(coded, inputs, slice(start - low, stop - low)))
         rest = _latest(held, track.received, max(end - context, 0), track.received)
         track.encoded, track.pending = end, [{k: v.numpy() for k, v in rest.items()}]
-        if track.ended:
-            del self._tracks[name]
+        return runs
 
     def _codes(self, inputs: Tensors) -> Tensors:
         inputs = {name: devices.upload(t, self._device).float() for name, t in inputs.items()}
@@ -146,7 +159,7 @@ class Decider:
             track.received, track.ended = stop - track.first, last
         most_frames, device = _GPU_PIXELS // spec.face.size**2, self._network.calibration.device
         due = [(track, stop) for track in self._tracks.values() for stop in self._stops(track)]
-        due.sort(key=lambda pair: pair[0].first + pair[1])
+        due.sort(key=lambda pair: pair[0].first + pair[1])  # overlays read scores in time order
         # A track's last window reaches back, to have as much context as the others.
         windows = [
             _latest(track.codes, track.received, max(stop - spec.window, 0), stop)

@@ -48,12 +48,12 @@ class Whisper:
         known = self._tokenizer.token_to_id(f"<|{self.language}|>") is not None
         if language and not (known and (self._model.is_multilingual or self.language == "en")):
             raise UsageError(f"{name} has no language '{language}'. Give a code such as en or de.")
+        if not self._model.is_multilingual:
+            self.language = "en"
         _log.info("Loaded %s on %s.", name, self._model.device)
 
     def language_of(self, samples: np.ndarray) -> str | None:
         """Of up to `SAMPLE_SECONDS` of sound, if it is clear."""
-        if self.language or not self._model.is_multilingual:
-            return self.language
         features = _features(samples, self._model.n_mels, SAMPLE_SECONDS)
         language, chance = self._guess(self._model.encode(features))
         return language if chance >= _SURE else None
@@ -61,10 +61,11 @@ class Whisper:
     def words(self, samples: np.ndarray, expected: str | None = None) -> list[Word]:
         """Of up to `SECONDS` of sound. The `expected` language is taken unless another is clear."""
         model, heard = self._model, self._model.encode(_features(samples, self._model.n_mels))
-        language, prompt = self.language or "en", ["<|startoftranscript|>"]
-        if model.is_multilingual:
-            language, chance = (self.language, 1) if self.language else self._guess(heard)
+        language, prompt = self.language, ["<|startoftranscript|>"]
+        if not language:
+            language, chance = self._guess(heard)
             language = expected if expected and chance < _SURE else language
+        if model.is_multilingual:
             prompt += [f"<|{language}|>", "<|transcribe|>"]
         *start, untimed = map(self._tokenizer.token_to_id, [*prompt, "<|notimestamps|>"])
         for temperature in _TEMPERATURES:

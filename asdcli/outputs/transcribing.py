@@ -73,12 +73,13 @@ def _hear(
     model, offsets = Whisper(name, device, language), run.offsets()
     voice = offsets.heard(load_voice(run))
     # Speech that the user has marked is heard too, even where no voice was detected.
-    tiers = (timeline := load_timeline(run)).tiers
-    marked = (tier.offsets(offsets).heard(tier.person.speaking) for tier in tiers if tier.person)
+    timeline = load_timeline(run)
+    marked = (t.offsets(offsets).heard(t.person.speaking) for t in timeline.tiers if t.person)
     speech = spans.union(spans.union(voice, *marked) + np.array([-_MARGIN, _MARGIN])).clip(0)
+    unsure = [] if model.language else timeline.as_heard().people
     sections = by_language(
         speech,
-        (tier.turns for tier in timeline.as_heard().people),
+        (tier.turns for tier in unsure),
         lambda turns: model.language_of(sample_of(source, turns, SAMPLE_SECONDS)),
     )
     done, total = 0.0, spans.total(speech)

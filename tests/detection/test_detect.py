@@ -306,7 +306,6 @@ def test_ctrl_c_stops_a_batch_and_keeps_what_is_done(short, tmp_path):
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not (tmp_path / "asd-out/00").exists():
             time.sleep(0.02)

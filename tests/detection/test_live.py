@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from functools import partial
 from threading import Thread
 
 import numpy as np
@@ -47,9 +46,7 @@ def pushed(pictures=PICTURES, paced=False):
 def started(tmp_path, *arguments, stdin=subprocess.PIPE):
     command = [sys.executable, "-m", "asdcli", "live", "-", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    # A shell's background jobs ignore Ctrl-C, and would pass that on.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(command, cwd=tmp_path, stdin=stdin, preexec_fn=heed, **pipes)
+    return subprocess.Popen(command, cwd=tmp_path, stdin=stdin, **pipes)
 
 
 @pytest.mark.parametrize("latency", [1.0, 3.0])

@@ -102,9 +102,9 @@ def _watch(
         for event in chain(events, [Reached(math.inf)]):
             lost = [Missing(feed.dropped.popleft()) for _ in range(len(feed.dropped))]
             if feed.recorder:
-                history += (
-                    lost if isinstance(event, Scores) and event.provisional else [*lost, event]
-                )
+                history += lost
+                if not (isinstance(event, Scores) and event.provisional):
+                    history.append(event)
             yield from lost
             yield from answers.feed(event)
 
