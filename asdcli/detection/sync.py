@@ -150,11 +150,14 @@ class OffsetFollower:
             beliefs, final = _smoothed(
                 track.belief, np.array(own), _REJOIN * leaning + _SLIP * _PRIOR
             )
-            best = _LAGS[final[:count].argmax(1)]
-            track.offsets += np.where(np.abs(best) < SLACK, 0, best).tolist()
+            for lag in _LAGS[final[:count].argmax(1)].tolist():
+                track.offsets.append(lag if self._is_offset(lag, track) else 0)
             track.belief = beliefs[count - 1]
             for step in range(start, start + count):
                 del track.evidence[step]
+
+    def _is_offset(self, lag: int, track: _Track) -> bool:
+        return abs(lag) >= SLACK
 
     def _sounding(self, one: Coded) -> Coded:
         offsets = _offsets(self._tracks[one.track_id], one.first, one.stop)
@@ -204,6 +207,11 @@ class PromptFollower(OffsetFollower):
                 len(piece.values["talk"]), self._latest(piece.track_id)
             )
         return pieces
+
+    def _is_offset(self, lag: int, track: _Track) -> bool:
+        """Prompt estimates waver by a frame, which must not drop an offset that is followed."""
+        followed = track.offsets[-1] if track.offsets else 0
+        return lag * followed > 0 or super()._is_offset(lag, track)
 
     def _latest(self, track_id: str) -> int:
         if (track := self._tracks.get(track_id)) and track.offsets:
